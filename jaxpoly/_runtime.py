@@ -14,8 +14,12 @@ import numpy as np
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
-# XLA's library fusions are built for large arrays and halve the speed of these small ones.
-_CPU_OPTIONS = {"xla_cpu_experimental_ynn_fusion_type": ""}
+# XLA's library fusions, and its splitting of one operation over threads, are built for large
+# arrays. Each can halve the speed of these small ones.
+_CPU_OPTIONS = {
+    "xla_cpu_experimental_ynn_fusion_type": "",
+    "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
+}
 
 
 @functools.cache

@@ -106,8 +106,8 @@ def profile(
     terms, capacity = setup.space.terms(x[None]), 32
     curves: list[np.ndarray] = []
     total: Moments | None = None
-    for _, xs, ys in simulate.chunks(source, simulate.groups_of(source), capacity):
-        chunk = reduce_chunk(setup, xs, ys, capacity)
+    for _, xs, ys in simulate.batches(source, simulate.groups_of(source), capacity):
+        chunk = reduce_chunk(setup, [(xs, ys)], capacity)
         solve = chunk.ridge_fits if run.axis == "lam" else chunk.descent_fits
         values = solve(size, np.array([value]))[..., 0].T @ terms
         curves += itertools.islice(values, fits - len(curves))

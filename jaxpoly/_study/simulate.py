@@ -2,14 +2,14 @@
 
 import itertools
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 from jaxtyping import Bool
 
 from jaxpoly._runtime import on_cpu, parallel, power_of_two, tiles
-from jaxpoly._study.chunk import Chunk, reduce_chunk
+from jaxpoly._study.chunk import Chunk, Means, Scatters, most_batches, reduce_chunk
 from jaxpoly._study.setup import Setup
 from jaxpoly._study.world import Sets, Source
 from jaxpoly.core.moments import Moments
@@ -18,26 +18,45 @@ from jaxpoly.core.moments import Moments
 GROUPS = 40
 
 
+class Batch(NamedTuple):
+    """Consecutive data sets of one group."""
+
+    group: int  # the number of the group's first data set
+    x: Sets
+    y: Sets
+
+
 def capacity_for(source: Source, terms: int, lanes: int) -> int:
     """Data sets in a chunk: a few milliseconds' work on a CPU, a share of memory on a GPU."""
     if on_cpu():
-        most = 2**25 // (terms**2 * (terms * lanes + 2 * source.n) + 2**14)
+        most = 2**24 // (terms**2 * (terms * lanes + 2 * source.n) + 2**13)
+        most = max(most, min(64, 2**15 // terms**2))
     else:
         memory = (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit", 2**32)
         most = memory // (512 * terms * (terms * lanes + source.n))
-    group = power_of_two(-(-source.count // GROUPS), least=32)
-    return min(group, power_of_two(max(most, 16)), power_of_two(2**18 // source.n + 1), 1024)
+        most = min(most, source.count)
+    return min(power_of_two(most, least=16), power_of_two(2**18 // source.n + 1), 1024)
 
 
-def chunks(
-    source: Source, groups: list[slice], capacity: int
-) -> Iterator[tuple[slice, Sets, Sets]]:
+def batches(source: Source, groups: list[slice], most: int) -> Iterator[Batch]:
     """Read in the calling thread, so that a user's functions need not be thread-safe."""
     for group in groups:
         for run in source.runs(group):
             x, y = source.read(run)
-            for piece in tiles(len(y), capacity):
-                yield group, x[piece], y[piece]
+            for piece in tiles(len(y), most):
+                yield Batch(group.start, x[piece], y[piece])
+
+
+def _bundles(batches: Iterator[Batch], most: int, slots: int) -> Iterator[list[Batch]]:
+    """Small batches share a chunk, since a call costs as much as ten or more data sets."""
+    held: list[Batch] = []
+    for batch in batches:
+        if len(held) == slots or sum(len(each.y) for each in [*held, batch]) > most:
+            yield held
+            held = []
+        held.append(batch)
+    if held:
+        yield held
 
 
 def groups_of(source: Source) -> list[slice]:
@@ -47,7 +66,7 @@ def groups_of(source: Source) -> list[slice]:
 
 def simulate(
     setup: Setup,
-    solver: Callable[[Chunk, np.ndarray], Moments],
+    solver: Callable[[Chunk, np.ndarray], tuple[Means, Scatters]],
     lanes: np.ndarray,
     chunk: int | None,
     threads: int | None,
@@ -58,18 +77,21 @@ def simulate(
     capacity = capacity_for(source, terms, len(lanes))
     capacity = capacity if chunk is None else power_of_two(min(chunk, 1024, source.count))
 
-    def work(task: tuple[slice, Sets, Sets]) -> tuple[int, Moments, int]:
-        reduced = reduce_chunk(setup, *task[1:], capacity)
-        return task[0].start, solver(reduced, lanes), reduced.ranks.min()
+    def work(bundle: list[Batch]) -> tuple[list[tuple[int, Moments]], int]:
+        reduced = reduce_chunk(setup, [(batch.x, batch.y) for batch in bundle], capacity)
+        each = zip(bundle, *solver(reduced, lanes), strict=True)
+        solved = [(batch.group, Moments(len(batch.y), *rest)) for batch, *rest in each]
+        return solved, reduced.ranks.min()
 
-    groups = groups_of(source)
-    mine = groups[jax.process_index() :: jax.process_count()]
+    groups, most = groups_of(source), chunk or capacity
+    mine = batches(source, groups[jax.process_index() :: jax.process_count()], most)
     done: dict[int, Moments] = {}
     rank = terms
-    for group, moments, least in parallel(work, chunks(source, mine, chunk or capacity), threads):
-        done[group] = done[group].merge(moments) if group in done else moments
+    for solved, least in parallel(work, _bundles(mine, most, most_batches(capacity)), threads):
         rank = min(rank, least)
-        advance(moments.count * jax.process_count())
+        for group, moments in solved:
+            done[group] = done[group].merge(moments) if group in done else moments
+            advance(moments.count * jax.process_count())
     if jax.process_count() > 1:
         shape = (len(setup.sizes), terms, len(lanes))
         done, rank = _exchange(done, rank, groups, shape)

@@ -28,22 +28,26 @@ def triangles(columns: Float[Array, "columns n lanes"]) -> Float[Array, "columns
     Batched library QR is slower here, and on a CPU it can deadlock when several threads call it.
     n is a multiple of 8: XLA vectorises sums of that many rows, and not long ones.
     """
+    count, n, lanes = columns.shape
 
-    def first_dots(columns: Array) -> Array:
+    def dots_with(column: Array, columns: Array) -> Array:
         def add(total: Array, slab: Array) -> tuple[Array, None]:
-            part = columns.reshape(len(columns), -1, 8, columns.shape[2])[:, slab]
-            return total + (part * part[:1]).sum(1), None
+            part = columns.reshape(count, -1, 8, lanes)[:, slab]
+            return total + (part * column.reshape(1, -1, 8, lanes)[:, slab]).sum(1), None
 
-        slabs = jnp.arange(columns.shape[1] // 8, dtype=jnp.uint32)
+        slabs = jnp.arange(n // 8, dtype=jnp.uint32)
         return lax.scan(add, jnp.zeros_like(columns[:, 0]), slabs)[0]
 
-    rows = []
-    for k in range(len(columns)):
-        dots = first_dots(columns)
-        square = jnp.where(dots[:1] > 0, dots[:1], 1)
-        rows.append(jnp.pad(dots / jnp.sqrt(square), ((k, 0), (0, 0))))
-        columns = columns[1:] - (dots[1:] / square)[:, None] * columns[:1]
-    return jnp.stack(rows)
+    # As in `eliminate`, a turn applies the update that the turn before it prepared.
+    def turn(pending: tuple[Array, Array, Array], k: Array) -> tuple[tuple, Array]:
+        columns, column, shares = pending
+        columns = columns - shares[:, None] * column[None]
+        dots = jnp.where(jnp.arange(count)[:, None] >= k, dots_with(columns[k], columns), 0)
+        square = jnp.where(dots[k] > 0, dots[k], 1)[None]
+        return (columns, columns[k], dots / square), dots / jnp.sqrt(square)
+
+    start = (columns, jnp.zeros_like(columns[0]), jnp.zeros_like(columns[:, 0]))
+    return lax.scan(turn, start, jnp.arange(count, dtype=jnp.uint32))[1]
 
 
 def weighted_columns(
@@ -127,12 +131,15 @@ def eliminate(
     # state[1] holds `output` times the inverse of the finished factor; its last column is −coef.
     def prepare(state: Array, k: Array | int, data_row: Array) -> tuple[tuple, Steps]:
         column, lead = state[:, :, k], data_row[k]
-        dots = lead[None] * data_row + lam[None] * (column[0, :, None] * state[0]).sum(0)
-        pivot = jnp.where(dots[k] == 0, 1, dots[k])  # an empty column gets coefficient 0
-        norm = jnp.copysign(jnp.sqrt(pivot), lead)
-        shift = reflected * norm[None]
-        scale = pivot[None] + shift * lead[None]
-        row = (dots[None] + shift[:, None] * data_row[None]) / scale[:, None]
+        dots = (column[0, :, None] * state[0]).sum(0)
+        pivot = lead * lead + lam * dots[k]
+        pivot = jnp.where(pivot == 0, 1, pivot)  # an empty column gets coefficient 0
+        shift = reflected * jnp.copysign(jnp.sqrt(pivot), lead)[None]
+        scale = 1 / (pivot[None] + shift * lead[None])
+        # λ / pivot can overflow only where the column has no penalty, and so multiplies zeros.
+        of_dots = jnp.minimum(lam[None] * scale, jnp.finfo(R.dtype).max)
+        of_data = (lead[None] + shift) * scale
+        row = of_dots[:, None] * dots[None] + of_data[:, None] * data_row[None]
         gain = row[1, -1]
         coef = column[1] * gain[None] - state[1, :, -1]
         return (state, column, row), Steps(column[1], pivot, gain, coef)

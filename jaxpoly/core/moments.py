@@ -6,12 +6,12 @@ distribution. The average over x of a squared difference between two fits is the
 
 from typing import Any, NamedTuple
 
-import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 from jaxtyping import Array, Float, Int
 
-from jaxpoly.core.factor import eliminate, join
+from jaxpoly.core.factor import eliminate
 from jaxpoly.core.pivoting import isolate, plain_penalty, separate_scales
 
 
@@ -37,46 +37,60 @@ def moments_of(u: Float[Any, "degrees terms sets lanes"], counts: Int[Any, " set
 def nested_moments(
     triangles: Float[Array, "sets terms+1 terms+1"],
     spreads: Float[Array, "sets terms"] | None,
-    used: Int[Array, ""],
+    edges: Int[Array, " batches+1"],
     penalty: Float[Array, "terms terms"],
     metric: Float[Array, "terms terms"],
-    lams: Float[Array, " lams"],
+    lams: Float[Array, "tiles lams"],
     abreast: int,
     stages: int,
-) -> Moments:
-    """Every degree and λ for the first `used` data sets, `abreast` of them at a time.
+) -> tuple[
+    Float[Array, "batches degrees terms tiles lams"], Float[Array, "batches degrees tiles lams"]
+]:
+    """Mean and scatter at every degree and λ, for each batch of data sets between two `edges`.
 
-    `spreads` scales the penalty's rows for each data set, as the standardized basis needs.
+    One tile of λ is solved at a time, for `abreast` data sets. `spreads` scales the penalty's rows
+    for each data set, as the standardized basis needs. Empty batches come last, and are skipped.
     """
-    sets = jnp.arange(abreast)
+    size, (tiles, width), lanes = len(penalty), lams.shape, jnp.arange(abreast)
+    places, stored = _places(size, stages)
 
-    def fits(start: Array) -> list[Array]:
-        R = lax.dynamic_slice_in_dim(triangles, start, abreast).transpose(1, 2, 0)[..., None]
-        T = penalty[..., None, None]
+    def fits(sets: Int[Array, " abreast"], tile: Array) -> Float[Array, "places abreast lams"]:
+        R, T = triangles[sets].transpose(1, 2, 0)[..., None], penalty[..., None, None]
         if spreads is not None:
-            T = T * lax.dynamic_slice_in_dim(spreads, start, abreast).T[:, None, :, None]
-        steps = eliminate(R, T, metric[..., None, None], lams[None], stages)
-        return [stage.coef for stage in steps]
+            T = T * spreads[sets].T[:, None, :, None]
+        steps = eliminate(R, T, metric[..., None, None], tile[None], stages)
+        return jnp.concatenate([stage.coef.reshape(-1, abreast, width) for stage in steps])
 
-    # Welford's update in each lane; the lanes meet only at the end.
-    def absorb(turn: Array, totals: list[tuple[Array, Array]]) -> list[tuple[Array, Array]]:
-        real = (turn * abreast + sets < used)[:, None]
-        share, weight = real / (turn + 1.0), real * (turn + 1.0) / jnp.maximum(turn, 1)
-        updated = []
-        for (mean, scatter), u in zip(totals, fits(turn * abreast), strict=True):
-            mean += share * (u - mean)
-            updated.append((mean, scatter + weight * ((u - mean) ** 2).sum(1)))
-        return updated
+    def moments(start: Array, count: Array, tile: Array) -> tuple[Array, Array]:
+        # Welford's update in each lane; the lanes meet only at the end.
+        def absorb(turn: Array, totals: tuple[Array, Array]) -> tuple[Array, Array]:
+            (mean, scatter), sets = totals, turn * abreast + lanes
+            real, u = (sets < count)[:, None], fits(start + jnp.minimum(sets, count - 1), tile)
+            mean += real / (turn + 1.0) * (u - mean)
+            return mean, scatter + real * (turn + 1.0) / jnp.maximum(turn, 1) * (u - mean) ** 2
 
-    shapes = [u.shape for u in jax.eval_shape(fits, used)]
-    empty = [(jnp.zeros(shape), jnp.zeros(shape[:1] + shape[2:])) for shape in shapes]
-    totals = lax.fori_loop(0, -(-used // abreast), absorb, empty)
-    means = join([mean for mean, _ in totals])
-    within = jnp.concatenate([scatter for _, scatter in totals]).sum(1)
-    if abreast == 1:
-        return Moments(used, means[:, :, 0], within)
-    between = moments_of(means, -((sets - used) // abreast))
-    return between._replace(scatter=between.scatter + within)
+        empty = jnp.zeros((places.max() + 1, abreast, width))
+        means, within = lax.fori_loop(0, -(-count // abreast), absorb, (empty, empty))
+        _, mean, between = moments_of(means[:, None], -((lanes - count) // abreast))
+        scatter = jnp.where(stored, (between + within.sum(1))[places], 0).sum(1)
+        return jnp.where(stored, mean[places, 0], 0), scatter
+
+    def record(task: Array, done: tuple[Array, Array]) -> tuple[Array, Array]:
+        batch, tile = jnp.divmod(task, tiles)
+        mean, scatter = moments(edges[batch], edges[batch + 1] - edges[batch], lams[tile])
+        return done[0].at[batch, :, :, tile].set(mean), done[1].at[batch, :, tile].set(scatter)
+
+    batches = len(edges) - 1
+    blank = jnp.zeros((batches, size, size, tiles, width)), jnp.zeros((batches, size, tiles, width))
+    return lax.fori_loop(0, tiles * jnp.count_nonzero(jnp.diff(edges)), record, blank)
+
+
+def _places(size: int, stages: int) -> tuple[Int[np.ndarray, "degrees terms"], np.ndarray]:
+    """Where each degree's terms lie once the stages' fits are laid end to end, and which do."""
+    width, terms = -(-size // stages), np.arange(size)
+    lengths = np.minimum((terms // width + 1) * width, size)[:, None]
+    starts = np.cumsum(lengths)[:, None] - lengths
+    return starts + np.minimum(terms, lengths - 1), (terms < lengths)[..., None]
 
 
 def pivoted_fits(
