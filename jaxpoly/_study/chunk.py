@@ -18,6 +18,7 @@ _pivoted = kernel(pivoted_fits, "free", "abreast")
 _descended = kernel(descent_fits, "abreast")
 
 
+Fits = Float[np.ndarray, "terms used lanes"]
 Means = Float[np.ndarray, "batches degrees terms lanes"]
 Scatters = Float[np.ndarray, "batches degrees lanes"]
 
@@ -46,21 +47,21 @@ class Chunk(NamedTuple):
         triangles = pad(self.triangles[: self.used, : self.setup.source.n], sets)
         return triangles, members, None if on_cpu() else sets
 
-    def ridge_fits(self, size: int, lams: np.ndarray) -> Float[np.ndarray, "terms used lams"]:
+    def ridge_fits(self, size: int, lams: np.ndarray, output: np.ndarray) -> Fits:
         triangles, members, abreast = self._one_degree()
         ranks, free = pad(self.ranks, len(triangles)), self.setup.space.free
         padded = pad(lams, bucket(len(lams)))
-        fits = _pivoted(triangles, members, ranks, size, padded, free=free, abreast=abreast)
+        fits = _pivoted(triangles, members, output, ranks, size, padded, free=free, abreast=abreast)
         return fits[:, : self.used, : len(lams)]
 
-    def descent_fits(self, size: int, steps: np.ndarray) -> Float[np.ndarray, "terms used steps"]:
+    def descent_fits(self, size: int, steps: np.ndarray, output: np.ndarray) -> Fits:
         triangles, members, abreast = self._one_degree()
         padded = pad(steps.astype(float), bucket(len(steps)))
-        fits = _descended(triangles, members, size, padded, abreast=abreast)
+        fits = _descended(triangles, members, output, size, padded, abreast=abreast)
         return fits[:, : self.used, : len(steps)]
 
-    def moments(self, fits: Float[np.ndarray, "terms used lanes"]) -> tuple[Means, Scatters]:
-        u = np.tensordot(self.setup.metric, fits, 1)[None]
+    def moments(self, fits: Fits) -> tuple[Means, Scatters]:
+        u = fits[None]
         each = [moments_of(u[:, :, a:b], np.ones(b - a)) for a, b in itertools.pairwise(self.edges)]
         return np.array([m.mean for m in each]), np.array([m.scatter for m in each])
 
@@ -99,7 +100,8 @@ def ridge_moments(chunk: Chunk, lams: Float[np.ndarray, " lams"]) -> tuple[Means
     columns = pivoted.any(axis=0)
     for row in np.flatnonzero(pivoted.any(axis=1)):
         cells = np.s_[:, row : row + 1, ..., columns]
-        mean[cells], scatter[cells] = chunk.moments(chunk.ridge_fits(sizes[row], lams[columns]))
+        fits = chunk.ridge_fits(sizes[row], lams[columns], setup.metric)
+        mean[cells], scatter[cells] = chunk.moments(fits)
     return mean, scatter
 
 
@@ -133,8 +135,8 @@ def _nested_cells(
 
 
 def descent_moments(chunk: Chunk, steps: Int[np.ndarray, " steps"]) -> tuple[Means, Scatters]:
-    each = (chunk.moments(chunk.descent_fits(size, steps)) for size in chunk.setup.sizes)
-    means, scatters = zip(*each, strict=True)
+    fits = (chunk.descent_fits(size, steps, chunk.setup.metric) for size in chunk.setup.sizes)
+    means, scatters = zip(*map(chunk.moments, fits), strict=True)
     return np.concatenate(means, axis=1), np.concatenate(scatters, axis=1)
 
 

@@ -109,7 +109,7 @@ def profile(
     for _, xs, ys in simulate.batches(source, simulate.groups_of(source), capacity):
         chunk = reduce_chunk(setup, [(xs, ys)], capacity)
         solve = chunk.ridge_fits if run.axis == "lam" else chunk.descent_fits
-        values = solve(size, np.array([value]))[..., 0].T @ terms
+        values = solve(size, np.array([value]), np.eye(len(terms)))[..., 0].T @ terms
         curves += itertools.islice(values, fits - len(curves))
         moments = moments_of(values[None, None], np.ones(len(values), int))
         total = moments if total is None else total.merge(moments)

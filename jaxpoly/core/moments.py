@@ -96,13 +96,14 @@ def _places(size: int, stages: int) -> tuple[Int[np.ndarray, "degrees terms"], n
 def pivoted_fits(
     triangles: Float[Array, "sets rows terms+1"],
     members: Float[Array, "#sets terms terms"],
+    output: Float[Array, "terms terms"],
     ranks: Int[Array, " sets"],
     size: Int[Array, ""],
     lams: Float[Array, " lams"],
     free: int,
     abreast: int | None,
 ) -> Float[Array, "terms sets lams"]:
-    """The working coefficients of one degree, by the route that is safe for every cell."""
+    """`output` times the fits of one degree, by the route that is safe for every cell."""
     scales = lax.map(lambda A: separate_scales(A, size, free)[0], members, batch_size=abreast)
     tasks = (triangles[..., :-1] @ scales, triangles[..., -1], jnp.minimum(ranks, size))
     R, turns = lax.map(
@@ -111,27 +112,30 @@ def pivoted_fits(
     new = turns.shape[-1]
     T, identity = plain_penalty(new, free)[..., None, None], jnp.eye(new)[..., None, None]
     steps = eliminate(R.transpose(1, 2, 0)[:, :, None], T, identity, lams[:, None])
-    return (scales @ (turns @ steps[-1].coef[-1].transpose(2, 0, 1))).swapaxes(0, 1)
+    return (output @ scales @ (turns @ steps[-1].coef[-1].transpose(2, 0, 1))).swapaxes(0, 1)
 
 
 def descent_fits(
     triangles: Float[Array, "sets rows terms+1"],
     members: Float[Array, "#sets terms terms"],
+    output: Float[Array, "terms terms"],
     size: Int[Array, ""],
     steps: Float[Array, " counts"],
     abreast: int | None,
 ) -> Float[Array, "terms sets counts"]:
     """Where plain descent from 0, with step 1/L and no penalty, stands after each step count.
 
-    Along a singular direction of size s it has covered 1 − (1 − s²/L)ᵗ of the way.
+    Along a singular direction of size s it has covered 1 − (1 − s²/L)ᵗ of the way. The fits are
+    mapped through `output`.
     """
     members = jnp.where(jnp.arange(members.shape[-1]) < size, members, 0)
+    outputs = output @ members
 
     def path(i: Array) -> Array:
-        R, A = triangles[i], members[i % len(members)]
-        U, s, Vt = jnp.linalg.svd(R[:, :-1] @ A, full_matrices=False)
+        R, own = triangles[i], i % len(members)
+        U, s, Vt = jnp.linalg.svd(R[:, :-1] @ members[own], full_matrices=False)
         rate = jnp.log1p(-jnp.minimum((s / s[0]) ** 2, 1 - 2.0**-53))
         covered = -jnp.expm1(rate[:, None] * steps)
-        return (A @ Vt.T * (R[:, -1] @ U / jnp.where(s > 0, s, 1))) @ covered
+        return (outputs[own] @ Vt.T * (R[:, -1] @ U / jnp.where(s > 0, s, 1))) @ covered
 
     return lax.map(path, jnp.arange(len(triangles)), batch_size=abreast).swapaxes(0, 1)
