@@ -103,15 +103,15 @@ def _fit_lanes(
 ) -> None:
     n, length = y.shape[1], 8 * bucket(-(-y.shape[1] // 8))
     per_series = length * (len(done.coef) + 1)
-    lanes = (
-        min(64, power_of_two(2**14 // per_series))
-        if on_cpu()
-        else power_of_two(2**22 // per_series)
-    )
-    blocks = min(32, 2**19 // (lanes * per_series) + 1) if on_cpu() and len(rows) > lanes else 1
+    lanes, blocks = power_of_two(2**22 // per_series), 1
+    if on_cpu():
+        # XLA vectorises only from 64 lanes, which matters more than fitting in the cache.
+        lanes = min(128 if per_series < 512 else 64, power_of_two(2**19 // per_series))
+        blocks = min(32, 2**19 // (lanes * per_series) + 1) if len(rows) > 4 * lanes else 1
 
     def work(part: Int[np.ndarray, " series"]) -> None:
-        count, xy = len(part), np.full((blocks, 2, lanes, length), np.nan)
+        count, xy = len(part), np.empty((blocks, 2, lanes, length))
+        xy[..., n:] = np.nan
         run: Any = slice(part[0], part[-1] + 1) if part[-1] - part[0] < count else part
         for i, values in enumerate((x, y)):
             xy[:, i, :, :n] = pad(values[run], blocks * lanes).reshape(blocks, lanes, n)
