@@ -85,11 +85,22 @@ def reduce(space: Space, sample: Sample, unit: float) -> Triangle:
     if weights is not None and weights.max() > 1e8 * weights.min():
         sample = sample.take(np.argsort(-weights))  # or a heavy row's rounding swamps the others
     if n <= _block_rows(terms):
-        points, _ = pack_rows(sample, slice(None), unit, terms)
-        return _reduce(space.basis.terms, space.parameters, points)
+        return _one_block(space, sample, unit)
     if n > 2**18 and (R := _by_gram(space, sample, unit)) is not None:
         return R
     return functools.reduce(_merge, over_chunks(_reduce, space, sample, unit))
+
+
+def _one_block(space: Space, sample: Sample, unit: float) -> Triangle:
+    """The core's own LAPACK routine, called directly: compiling takes 1000 times as long."""
+    from scipy.linalg.lapack import dgeqrf
+
+    terms, n = space.size(), len(sample.y)
+    columns = np.zeros((terms + 1, max(n, terms + 1)))
+    columns[:-1, :n], columns[-1, :n] = space.terms(sample.x), sample.y / np.float64(unit)
+    if sample.weights is not None:
+        columns[:, :n] *= np.sqrt(sample.weights)
+    return np.triu(dgeqrf(columns.T, lwork=64 * len(columns))[0][: terms + 1])
 
 
 def _by_gram(space: Space, sample: Sample, unit: float) -> Triangle | None:

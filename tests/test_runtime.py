@@ -112,6 +112,9 @@ def test_new_lengths_and_grids_reuse_programs(compiles):
     jax.clear_caches()
     for n in range(20, 221):
         jp.fit(*noisy_sine(n), 11)
+    assert not compiles
+    for n in range(20, 20_000, 97):
+        jp.fit(*noisy_sine(n), 11, lam=1)
     assert 0 < len(compiles) <= 6
     compiles.clear()
     for count in range(2, 17):
