@@ -1,6 +1,7 @@
 """Derivatives, integrals and inverses of a fitted curve in one input, for any basis."""
 
 import functools
+import itertools
 from collections.abc import Callable
 from typing import Any
 
@@ -45,6 +46,8 @@ def integral(space: Space, coef: np.ndarray, low: float, high: float) -> float:
 def _roots(function: Callable, low: np.ndarray, high: np.ndarray, *args: np.ndarray) -> np.ndarray:
     from scipy.optimize.elementwise import find_root
 
+    if not len(low):
+        return low
     found = find_root(function, (np.minimum(low, high), np.maximum(low, high)), args=args)
     # A root on the end of its bracket can fall outside it by rounding.
     nearer = np.where(np.abs(function(low, *args)) <= np.abs(function(high, *args)), low, high)
@@ -93,18 +96,22 @@ def bounds(
     excess: Callable, x: Float[np.ndarray, " n"], reach: float, *args: np.ndarray
 ) -> list[Float[np.ndarray, " n"]]:
     """Where `excess` first turns positive on each side of x; ±inf if not within 4 × `reach`."""
-    ends = []
+    distances = reach * np.geomspace(1e-4, 4, 60)
+    marks, ends = np.array([0, *distances, np.inf]), []
     for side in (-1, 1):
-        inner, outer = x.copy(), np.full_like(x, side * np.inf)
-        for distance in reach * np.geomspace(1e-4, 4, 60):
-            (rows,) = np.nonzero(np.isinf(outer))
+        cleared = np.zeros(len(x), int)  # how many of the distances lie inside
+        for tile in tiles(len(distances), 2048 // len(x)):  # a few points try many at once
+            (rows,) = np.nonzero(cleared == tile.start)
             if not len(rows):
                 break
-            trial = x[rows] + side * distance
-            over = excess(trial, *(arg[rows] for arg in args))
-            outer[rows] = np.where(over > 0, trial, np.where(np.isnan(over), np.nan, outer[rows]))
-            inner[rows] = np.where(over > 0, inner[rows], trial)
+            trials = x[rows] + side * distances[tile, None]
+            over = excess(trials.ravel(), *(np.tile(arg[rows], len(trials)) for arg in args))
+            inside = over.reshape(trials.shape) <= 0
+            cleared[rows] += sum(itertools.accumulate(inside, np.logical_and))
+        inner, outer = x + side * marks[cleared], x + side * marks[cleared + 1]
         shut = np.isfinite(outer)
-        outer[shut] = _roots(excess, inner[shut], outer[shut], *(arg[shut] for arg in args))
+        own = [arg[shut] for arg in args]
+        undefined = np.isnan(excess(outer[shut], *own))
+        outer[shut] = np.where(undefined, np.nan, _roots(excess, inner[shut], outer[shut], *own))
         ends.append(outer)
     return ends

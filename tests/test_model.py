@@ -86,12 +86,18 @@ def test_calculus_and_numpy_agree():
     assert model.integral(2015, 2003) == pytest.approx(theirs.integ(lbnd=2015)(2003), rel=1e-11)
 
 
-def test_invert_bounds_lie_on_the_prediction_band():
-    model, seen = jp.fit(x, 5 * x + x**2 + 0.1 * y, 2), np.array([1.0, 4.0])
-    found = model.invert(seen)
+@pytest.mark.parametrize("count", [2, 97, 5003])
+def test_invert_bounds_lie_on_the_prediction_band(count):
+    model, seen = jp.fit(x, 5 * x + x**2 + 0.1 * y, 2), np.linspace(1, 4, count)
+    found = model.invert(seen, weights=seen)
     assert_close(model(found.x), seen, 1e-13)
-    assert_close(model.interval(found.low)[1], seen, 1e-12)
-    assert_close(model.interval(found.high)[0], seen, 1e-12)
+    assert_close(model.interval(found.low, weights=seen)[1], seen, 1e-12)
+    assert_close(model.interval(found.high, weights=seen)[0], seen, 1e-12)
+
+
+def test_invert_gives_no_bounds_where_the_noise_is_unknown():
+    found = jp.fit([0, 1], [0, 2], 1).invert(1)
+    assert found.x == pytest.approx(0.5) and np.isnan(found[1:]).all()
 
 
 def test_invert_says_when_there_is_no_single_answer():
