@@ -109,10 +109,18 @@ def pivoted_fits(
     R, turns = lax.map(
         lambda task: isolate(task[0], task[1], task[2], free), tasks, batch_size=abreast
     )
-    new = turns.shape[-1]
-    T, identity = plain_penalty(new, free)[..., None, None], jnp.eye(new)[..., None, None]
-    steps = eliminate(R.transpose(1, 2, 0)[:, :, None], T, identity, lams[:, None])
-    return (output @ scales @ (turns @ steps[-1].coef[-1].transpose(2, 0, 1))).swapaxes(0, 1)
+    new, count = turns.shape[-1], len(R) * len(lams)
+    T, identity = plain_penalty(new, free)[..., None], jnp.eye(new)[..., None]
+
+    def solve(cells: Int[Array, " lanes"]) -> Float[Array, "lanes new"]:
+        sets, columns = jnp.divmod(cells % count, len(lams))
+        steps = eliminate(R[sets].transpose(1, 2, 0), T, identity, lams[columns], stages=3)
+        return steps[-1].coef[-1].T
+
+    lanes = count if abreast else min(count, 64)  # on a CPU, few enough to stay in the cache
+    solved = lax.map(solve, jnp.arange(-(-count // lanes) * lanes).reshape(-1, lanes))
+    solved = solved.reshape(-1, new)[:count].reshape(len(R), len(lams), new)
+    return (output @ scales @ (turns @ solved.swapaxes(1, 2))).swapaxes(0, 1)
 
 
 def descent_fits(
