@@ -79,10 +79,10 @@ def tiles(count: int, most: int) -> list[slice]:
     return [slice(*pair) for pair in itertools.pairwise(edges)]
 
 
-def default_threads() -> int:
-    """Two for each core or device: one runs Python while the other's program runs."""
+def workers() -> int:
+    """How many programs can run at once: one on each core or device."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return 2 * max(len(jax.local_devices()), (cores or 1) if on_cpu() else 1)
+    return max(len(jax.local_devices()), (cores or 1) if on_cpu() else 1)
 
 
 def parallel(
@@ -97,7 +97,8 @@ def parallel(
     if len(head) < 2:
         yield from map(work, head)
         return
-    threads, devices = threads or default_threads(), jax.local_devices()
+    # Two threads to a worker: one runs Python while the other's program runs.
+    threads, devices = threads or 2 * workers(), jax.local_devices()
 
     def place(task: Task, device: Any) -> Result:
         with jax.default_device(device if len(devices) > 1 else None):

@@ -99,3 +99,9 @@ def test_huge_weights_pin_the_curve_without_spoiling_the_rest(lam):
     rows, roots = oracle.features(x, 4), np.sqrt(weights)
     expected = rows(x) @ oracle.solve(rows(x) * roots[:, None], y * roots, lam)
     assert_close(jp.fit(x, y, 4, lam, weights=weights)(x), expected.astype(float), 1e-9)
+
+
+def test_a_penalty_that_dwarfs_the_weights_leaves_the_mean():
+    x, y = oracle.noisy_sine(30)
+    model = jp.fit(x, y, 3, 1e250, weights=np.full(30, 1e-100))
+    assert_close(model(x), np.full(30, y.mean()), 1e-12)

@@ -60,9 +60,9 @@ def test_several_devices_give_the_result_of_one():
 placed, place = set(), jax.default_device
 jax.default_device = lambda device: placed.add(device) or place(device)
 {REPORT}
-assert len(placed) == 3
+assert len(placed) == 7
 """
-    shared = result(python(script, XLA_FLAGS="--xla_force_host_platform_device_count=3"))
+    shared = result(python(script, XLA_FLAGS="--xla_force_host_platform_device_count=7"))
     np.testing.assert_allclose(shared, eval(STUDY).to_dataarray(), rtol=1e-10)
 
 

@@ -60,18 +60,19 @@ def test_study_equals_a_loop_of_fits(basis, n, low, width, repeats):
             assert cell.rank_deficient == any(fit.notes for fit in fits)
 
 
-def test_large_grid_equals_numpy_in_every_lane():
-    (x, y), lams = data_sets(83, 40), np.geomspace(1e-6, 10, 131)
+@pytest.mark.parametrize(("count", "top"), [(83, 13), (203, 20), (83, 26)])
+def test_large_grid_equals_numpy_in_every_lane(count, top):
+    (x, y), lams = data_sets(count, 40), np.geomspace(1e-6, 10, 131)
     scores = jp.bias_variance(
         sine,
         data=(x, y),
         noise=0.3,
         domain=(0, 1),
-        degrees=range(14),
+        degrees=range(top + 1),
         lams=lams,
         penalize_intercept=True,
     ).scores
-    for degree in (2, 8, 13):
+    for degree in (2, 8, top):
         U, s, Vt = np.linalg.svd(np.polynomial.polynomial.polyvander(2 * x - 1, degree), False)
         coef = (y[:, None] @ U * s[:, None] / (s[:, None] ** 2 + lams[:, None])) @ Vt
         expected = decompose(coef @ np.vander(2 * NODES - 1, degree + 1, True).T)

@@ -1,6 +1,5 @@
 """One chunk of data sets: reduce each to its triangle, solve the grid, and take moments."""
 
-import itertools
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +15,6 @@ from jaxpoly.core.moments import descent_fits, moments_of, nested_moments, pivot
 _nested = kernel(nested_moments, "abreast", "stages")
 _pivoted = kernel(pivoted_fits, "free", "abreast")
 _descended = kernel(descent_fits, "abreast")
-
 
 Fits = Float[np.ndarray, "terms used lanes"]
 Means = Float[np.ndarray, "batches degrees terms lanes"]
@@ -61,12 +59,13 @@ class Chunk(NamedTuple):
         return fits[:, : self.used, : len(steps)]
 
     def moments(self, fits: Fits) -> tuple[Means, Scatters]:
-        u = fits[None]
-        each = [moments_of(u[:, :, a:b], np.ones(b - a)) for a, b in itertools.pairwise(self.edges)]
+        batches = np.split(fits[None], self.edges[1:-1], axis=2)
+        each = [moments_of(u, np.ones(u.shape[2])) for u in batches]
         return np.array([m.mean for m in each]), np.array([m.scatter for m in each])
 
 
 def most_batches(capacity: int) -> int:
+    """Each takes room for its moments, so a large grid, which has small chunks, gets few."""
     return min(8, max(1, capacity // 16))
 
 
@@ -129,9 +128,9 @@ def _nested_cells(
     )
     mean, scatter = (a.reshape(*a.shape[:-2], -1)[:batches, ..., : len(lams)] for a in moments)
     rows = np.minimum(setup.sizes, top) - 1
-    return (
-        (mean, scatter) if np.array_equal(rows, range(top)) else (mean[:, rows], scatter[:, rows])
-    )
+    if not np.array_equal(rows, np.arange(top)):
+        mean, scatter = mean[:, rows], scatter[:, rows]
+    return mean, scatter
 
 
 def descent_moments(chunk: Chunk, steps: Int[np.ndarray, " steps"]) -> tuple[Means, Scatters]:

@@ -8,7 +8,7 @@ import jax
 import numpy as np
 from jaxtyping import Bool
 
-from jaxpoly._runtime import on_cpu, parallel, power_of_two, tiles
+from jaxpoly._runtime import on_cpu, parallel, power_of_two, tiles, workers
 from jaxpoly._study.chunk import Chunk, Means, Scatters, most_batches, reduce_chunk
 from jaxpoly._study.setup import Setup
 from jaxpoly._study.world import Sets, Source
@@ -80,14 +80,19 @@ def simulate(
     def work(bundle: list[Batch]) -> tuple[list[tuple[int, Moments]], int]:
         reduced = reduce_chunk(setup, [(batch.x, batch.y) for batch in bundle], capacity)
         each = zip(bundle, *solver(reduced, lanes), strict=True)
-        solved = [(batch.group, Moments(len(batch.y), *rest)) for batch, *rest in each]
+        solved = [
+            (batch.group, Moments(len(batch.y), mean.copy(), scatter))  # frees the chunk's padding
+            for batch, mean, scatter in each
+        ]
         return solved, reduced.ranks.min()
 
     groups, most = groups_of(source), chunk or capacity
-    mine = batches(source, groups[jax.process_index() :: jax.process_count()], most)
+    mine = groups[jax.process_index() :: jax.process_count()]
+    slots = max(1, min(most_batches(capacity), len(mine) // workers()))
+    bundles = _bundles(batches(source, mine, most), most, slots)
     done: dict[int, Moments] = {}
     rank = terms
-    for solved, least in parallel(work, _bundles(mine, most, most_batches(capacity)), threads):
+    for solved, least in parallel(work, bundles, threads):
         rank = min(rank, least)
         for group, moments in solved:
             done[group] = done[group].merge(moments) if group in done else moments
