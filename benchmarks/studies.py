@@ -101,14 +101,22 @@ def plain(count, n, degree, lam_count, slow_peers):
         scores[:, -1, -9] = measure.scores(fits.sum(0), (fits**2).sum(), count)
         return scores
 
+    if slow_peers or jax.default_backend() != "cpu":
+        contenders["JAX, vmap of normal equations"] = vmapped
     if slow_peers:
-        contenders |= {"JAX, vmap of normal equations": vmapped, SKLEARN: scikit_learn}
+        contenders[SKLEARN] = scikit_learn
     yield contenders
 
 
 def drawn(count):
     grid = {"degrees": range(16), "lams": np.geomspace(1e-6, 10, 50)}
     yield {"jaxpoly": lambda: split(jp.bias_variance(sine, noise=0.3, datasets=count, **grid))}
+
+
+def raw_years(count):
+    grid = {"degrees": range(11), "lams": np.geomspace(1e-6, 10, 50), "basis": "monomial"}
+    world = {"noise": 0.3, "datasets": count, "domain": (2000, 2020)}
+    yield {"jaxpoly": lambda: split(jp.bias_variance(lambda x: sine(x / 20), **world, **grid))}
 
 
 def exact(n, degree, lam_count):
@@ -211,6 +219,8 @@ JOBS = [
     _plain(1000, 100, 20, 100, slow_peers=True),
     _plain(1373, 61, 17, 73),
     _plain(2003, 37, 9, 53),
+    _plain(1000, 25, 5, 50),
+    _plain(10_000, 100, 20, 100),
     Job("memory: 30,000 drawn sets × 25 × 16 × 50", drawn, (30_000,), 30_000 * 800),
     Job("memory: 300,000 drawn sets × 25 × 16 × 50", drawn, (300_000,), 300_000 * 800),
     Job("exact: 25 points × 16 degrees × 50 λ", exact, (25, 15, 50)),
@@ -219,5 +229,6 @@ JOBS = [
     Job("bootstrap: 2,000 sets × 80 points × 11 × 40", bootstrap, (2000, 80), tolerance=0.03),
     Job("own world: 2,000 sets × 2 sizes × 11 × 40", own_world, (2000,), tolerance=0.03),
     Job("past interpolation: 500 sets × 15 points × 61 × 4", past_interpolation, (500, 15, 60)),
+    Job("raw powers of years: 1,000 sets × 25 × 11 × 50", raw_years, (1000,), 1000 * 550),
     Job("early stopping: 2,000 sets × 25 points × 13 × 37", early_stopping, (2000, 25, 12)),
 ]

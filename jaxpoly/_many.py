@@ -105,7 +105,7 @@ def _fit_lanes(
     per_series = length * (len(done.coef) + 1)
     lanes, blocks = power_of_two(2**22 // per_series), 1
     if on_cpu():
-        # XLA vectorises only from 64 lanes, which matters more than fitting in the cache.
+        # Fewer than 64 lanes vectorise badly, which costs more than overflowing the cache.
         lanes = min(128 if per_series < 512 else 64, power_of_two(2**19 // per_series))
         blocks = min(32, 2**19 // (lanes * per_series) + 1) if len(rows) > 4 * lanes else 1
 

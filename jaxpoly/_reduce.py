@@ -92,7 +92,7 @@ def reduce(space: Space, sample: Sample, unit: float) -> Triangle:
 
 
 def _one_block(space: Space, sample: Sample, unit: float) -> Triangle:
-    """The core's own LAPACK routine, called directly: compiling takes 1000 times as long."""
+    """The LAPACK routine behind `triangle`, called directly: a small fit need not compile."""
     from scipy.linalg.lapack import dgeqrf
 
     terms, n = space.size(), len(sample.y)
