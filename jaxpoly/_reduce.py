@@ -97,9 +97,10 @@ def _one_block(space: Space, sample: Sample, unit: float) -> Triangle:
 
     terms, n = space.size(), len(sample.y)
     columns = np.zeros((terms + 1, max(n, terms + 1)))
-    columns[:-1, :n], columns[-1, :n] = space.terms(sample.x), sample.y / np.float64(unit)
-    if sample.weights is not None:
-        columns[:, :n] *= np.sqrt(sample.weights)
+    with np.errstate(all="ignore"):  # a far point may overflow, as it does in a kernel
+        columns[:-1, :n], columns[-1, :n] = space.terms(sample.x), sample.y / np.float64(unit)
+        if sample.weights is not None:
+            columns[:, :n] *= np.sqrt(sample.weights)
     return np.triu(dgeqrf(columns.T, lwork=64 * len(columns))[0][: terms + 1])
 
 

@@ -172,7 +172,7 @@ def eliminate(
     return done
 
 
-def join(stages: list[Float[Array, "steps rows *lanes"]]) -> Float[Array, "terms terms *lanes"]:
+def _join(stages: list[Float[Array, "steps rows *lanes"]]) -> Float[Array, "terms terms *lanes"]:
     """Stack the stages' vectors, padding the shorter ones of early stages with zeros."""
     size = stages[-1].shape[1]
     return jnp.concatenate(
@@ -192,4 +192,6 @@ def inverse_factor(
     pivot = jnp.concatenate([stage.pivot for stage in stages])[:, None]
     gain = jnp.concatenate([stage.gain for stage in stages])[:, None]
     norm = jnp.sqrt(pivot)
-    return jnp.concatenate([join([s.direction for s in stages]) / norm, gain * norm, pivot], axis=1)
+    return jnp.concatenate(
+        [_join([s.direction for s in stages]) / norm, gain * norm, pivot], axis=1
+    )
