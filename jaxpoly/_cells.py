@@ -9,7 +9,7 @@ from jaxtyping import Bool, Float, Int
 from jaxpoly._problem import Problem
 from jaxpoly._runtime import bucket, kernel, pad, tiles
 from jaxpoly.core.factor import inverse_factor
-from jaxpoly.core.pivoting import Restated, restate
+from jaxpoly.core.pivoting import Restated, plain_penalty, restate
 
 _factor = kernel(lambda R, T, lams: inverse_factor(R[..., None], T[..., None], lams))
 _restate = kernel(restate, "free")
@@ -81,7 +81,7 @@ def solve_cells(
     pivoted &= wanted
     for row in np.flatnonzero(pivoted.any(axis=1)):
         new = _restate(R, space.members, sizes[row], ranks[row], space.free)
-        T = np.diag((np.arange(size) >= space.free).astype(float))
+        T = plain_penalty(size, space.free)
         yield from blocks(np.array([row]), pivoted[row : row + 1], np.array([size - 1]), T, new)
 
 

@@ -55,12 +55,6 @@ def chunks(n: int, terms: int, blocks: int = _CHUNK) -> list[slice]:
     return tiles(n, (blocks if terms <= 40 else 4) * _block_rows(terms))
 
 
-def pack_rows(sample: Sample, rows: slice, unit: float, terms: int) -> tuple[np.ndarray, int]:
-    y = sample.y[rows].astype(float, copy=False) / unit
-    roots = 1.0 if sample.weights is None else np.sqrt(sample.weights[rows])
-    return pack(sample.x[:, rows], y, roots, block_shape(len(y), terms))
-
-
 def over_chunks(
     work: Callable,
     space: Space,
@@ -73,9 +67,10 @@ def over_chunks(
     terms = space.size()
 
     def part(rows: slice) -> np.ndarray:
-        return work(
-            space.basis.terms, space.parameters, *pack_rows(sample, rows, unit, terms), *extra
-        )
+        y = sample.y[rows].astype(float, copy=False) / unit
+        roots = 1.0 if sample.weights is None else np.sqrt(sample.weights[rows])
+        packed = pack(sample.x[:, rows], y, roots, block_shape(len(y), terms))
+        return work(space.basis.terms, space.parameters, *packed, *extra)
 
     return parallel(part, chunks(len(sample.y), terms, blocks))
 

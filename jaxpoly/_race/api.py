@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -19,9 +19,6 @@ from jaxpoly._race.result import Race, score_paths
 from jaxpoly._runtime import bucket, kernel, pad, parallel, tiles
 from jaxpoly.core.bases import Basis
 from jaxpoly.core.descent import Walker, race
-
-if TYPE_CHECKING:
-    pass
 
 _MOST_RECORDED = 2**27  # coefficients, over all cells and recorded steps
 

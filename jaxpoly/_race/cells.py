@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Float
 
 from jaxpoly._problem import Problem
 from jaxpoly._scoring import grid_of
-
-if TYPE_CHECKING:
-    pass
+from jaxpoly.core.pivoting import plain_penalty
 
 
 class Cells(NamedTuple):
@@ -40,7 +38,7 @@ def cells_of(
     for block in grid_of(problem, sizes, lams).blocks:
         block.put(optimum, problem.unit * block.own(block.minimisers(), space.to_own))
     mask = np.broadcast_to(np.arange(terms) < sizes[:, None, None], optimum.shape).astype(float)
-    penalty = mask * lams[:, None] * (np.arange(terms) >= space.free)
+    penalty = mask * lams[:, None] * plain_penalty(terms, space.free).diagonal()
 
     curvatures = np.empty((*mask.shape[:2], 2))
     for row, size in enumerate(sizes):

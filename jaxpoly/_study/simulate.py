@@ -75,7 +75,7 @@ def simulate(
     """The moments of each group, and the degrees that some data set does not determine."""
     source, terms = setup.source, setup.space.size()
     capacity = capacity_for(source, terms, len(lanes))
-    capacity = capacity if chunk is None else power_of_two(min(chunk, 1024, source.count))
+    capacity = capacity if chunk is None else power_of_two(min(chunk, source.count))
 
     def work(bundle: list[Batch]) -> tuple[list[tuple[int, Moments]], int]:
         reduced = reduce_chunk(setup, [(batch.x, batch.y) for batch in bundle], capacity)

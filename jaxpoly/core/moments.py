@@ -110,7 +110,7 @@ def pivoted_fits(
         lambda task: isolate(task[0], task[1], task[2], free), tasks, batch_size=abreast
     )
     new, count = turns.shape[-1], len(R) * len(lams)
-    T, identity = plain_penalty(new, free)[..., None], jnp.eye(new)[..., None]
+    T, identity = jnp.asarray(plain_penalty(new, free))[..., None], jnp.eye(new)[..., None]
 
     def solve(cells: Int[Array, " lanes"]) -> Float[Array, "lanes new"]:
         sets, columns = jnp.divmod(cells % count, len(lams))

@@ -8,6 +8,7 @@ so each degree is restated on its own as a ridge problem with the plain penalty 
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 from jaxtyping import Array, Float, Int
 
@@ -91,5 +92,5 @@ def restate(
     return Restated(R, to_working @ turn, to_own @ turn)
 
 
-def plain_penalty(size: int, free: int) -> Float[Array, "size size"]:
-    return jnp.diag((jnp.arange(size) >= free).astype(float))
+def plain_penalty(size: int, free: int) -> Float[np.ndarray, "size size"]:
+    return np.diag((np.arange(size) >= free).astype(float))
