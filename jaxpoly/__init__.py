@@ -1,15 +1,15 @@
 """Polynomial and ridge regression on JAX: whole grids of degree × λ at once."""
 
-from jaxpoly._fit import fit
-from jaxpoly._learning_curve import LearningCurve, learning_curve
-from jaxpoly._many import Fits, fit_many
-from jaxpoly._model import ExtrapolationWarning, Model, load
-from jaxpoly._posterior import Posterior, posterior
+from jaxpoly._fitting.fit import fit
+from jaxpoly._fitting.learning_curve import LearningCurve, learning_curve
+from jaxpoly._fitting.many import Fits, fit_many
+from jaxpoly._fitting.posterior import Posterior, posterior
+from jaxpoly._fitting.sweep import Sweep, sweep
+from jaxpoly._model.model import ExtrapolationWarning, Model, load
 from jaxpoly._race.api import compare_optimizers
 from jaxpoly._race.result import Race
 from jaxpoly._study.api import bias_variance, bootstrap
 from jaxpoly._study.result import Study
-from jaxpoly._sweep import Sweep, sweep
 from jaxpoly.core.bases import Fourier, Gaussian, Sigmoidal
 from jaxpoly.core.descent import descend, plain_descent
 from jaxpoly.core.objective import design_matrix, loss

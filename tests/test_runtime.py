@@ -49,7 +49,7 @@ print(json.dumps([loaded, changed, jax.config.jax_enable_x64, np.geterr() == bef
 
 def test_an_xla_option_that_is_missing_does_no_harm():
     script = """
-jp._runtime._CPU_OPTIONS = {"xla_no_such_option": ""}
+jp._engine.runtime._CPU_OPTIONS = {"xla_no_such_option": ""}
 print(jp.fit([0, 1], [1, 3], 1).coef.tolist())
 """
     assert result(python(script)) == pytest.approx([1, 2])

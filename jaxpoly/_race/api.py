@@ -11,12 +11,12 @@ import numpy as np
 from jaxtyping import Array, Float
 from numpy.typing import ArrayLike
 
-from jaxpoly import _checks
-from jaxpoly._problem import prepare
+from jaxpoly import _inputs
+from jaxpoly._engine.problem import prepare
+from jaxpoly._engine.runtime import bucket, kernel, pad, parallel, tiles
 from jaxpoly._race.cells import Cells, cells_of, in_own_basis
 from jaxpoly._race.optimizers import Tuning, entrants
 from jaxpoly._race.result import Race, score_paths
-from jaxpoly._runtime import bucket, kernel, pad, parallel, tiles
 from jaxpoly.core.bases import Basis
 from jaxpoly.core.descent import Walker, race
 
@@ -79,20 +79,20 @@ def compare_optimizers(
         tolerance: the gap to the least loss that counts as arrived.
         records: at most this many steps are kept, spread evenly in log step.
     """
-    sample = _checks.sample(x, y, missing=missing)
-    kind = _checks.basis(basis, len(sample.x))
-    degrees = _checks.degrees(degrees, kind, len(sample.x), 9)
-    lams, steps = _checks.axis("lams", lams, _checks.number), _checks.whole("steps", steps, 1)
+    sample = _inputs.sample(x, y, missing=missing)
+    kind = _inputs.basis(basis, len(sample.x))
+    degrees = _inputs.degrees(degrees, kind, len(sample.x), 9)
+    lams, steps = _inputs.axis("lams", lams, _inputs.number), _inputs.whole("steps", steps, 1)
     field = entrants(optimizers, learning_rates)
     given = 1.0 if learning_rates is None else learning_rates
-    rates = _checks.axis("learning_rates", given, _checks.number, positive=True)
-    tolerance, seed = _checks.number("tolerance", tolerance, positive=True), _checks.seed(seed)
+    rates = _inputs.axis("learning_rates", given, _inputs.number, positive=True)
+    tolerance, seed = _inputs.number("tolerance", tolerance, positive=True), _inputs.seed(seed)
     if batch_size is not None:
-        batch_size = min(_checks.whole("batch_size", batch_size, 1), len(sample.y))
-    held = None if validation is None else _checks.validation(validation, sample, missing)
+        batch_size = min(_inputs.whole("batch_size", batch_size, 1), len(sample.y))
+    held = None if validation is None else _inputs.validation(validation, sample, missing)
     terms = kind.size(int(degrees.max()), len(sample.x))
-    marks = _marks(steps, _checks.whole("records", records, 2, 100_000))
-    _checks.cells(field, rates, degrees, lams, terms=terms)
+    marks = _marks(steps, _inputs.whole("records", records, 2, 100_000))
+    _inputs.cells(field, rates, degrees, lams, terms=terms)
     if len(field) * len(rates) * len(degrees) * len(lams) * len(marks) * terms > _MOST_RECORDED:
         raise ValueError(f"the limit is {_MOST_RECORDED:,} recorded coefficients: lower records=")
     theta = _start(start, start_range, seed, terms)
@@ -164,9 +164,9 @@ def _start(start: Any, start_range: Any, seed: int, terms: int) -> Float[np.ndar
     if start_range is not None:
         if start is not None:
             raise ValueError("give start or start_range, not both")
-        reach = _checks.number("start_range", start_range)
+        reach = _inputs.number("start_range", start_range)
         return np.random.default_rng(seed).uniform(-reach, reach, terms)
-    theta = np.zeros(terms) if start is None else _checks.reals("start", start)
+    theta = np.zeros(terms) if start is None else _inputs.reals("start", start)
     if theta.shape != (terms,):
         raise ValueError(
             f"start must have the highest degree's {terms} entries, got shape {theta.shape}"

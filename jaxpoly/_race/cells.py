@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Float
 
-from jaxpoly._problem import Problem
-from jaxpoly._scoring import grid_of
+from jaxpoly._engine.problem import Problem
+from jaxpoly._engine.scoring import grid_of
 from jaxpoly.core.pivoting import plain_penalty
 
 

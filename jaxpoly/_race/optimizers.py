@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 from jaxtyping import Array
 
-from jaxpoly import _checks
+from jaxpoly import _inputs
 from jaxpoly.core.descent import plain_descent
 
 
@@ -81,18 +81,18 @@ def entrants(optimizers: Any, learning_rates: Any) -> dict[str, Callable[[Tuning
     if optimizers is None or (optimizers and isinstance(optimizers, list | tuple)):
         if learning_rates is not None:
             raise ValueError('learning_rates needs optimizers such as {"adam": optax.adam}')
-        names = [_checks.one_of("optimizers", name, DEFAULTS) for name in optimizers or DEFAULTS]
+        names = [_inputs.one_of("optimizers", name, DEFAULTS) for name in optimizers or DEFAULTS]
         return {name: DEFAULTS[name] for name in names}
     if not isinstance(optimizers, Mapping) or not optimizers:
         raise TypeError(
-            f"optimizers must be a dict of optax optimisers, got {_checks.show(optimizers)}"
+            f"optimizers must be a dict of optax optimisers, got {_inputs.show(optimizers)}"
         )
     given = {str(name): Given(value) for name, value in optimizers.items()}
     for name, entrant in given.items():
         if entrant.takes_rate and not callable(entrant.optimizer):
             raise TypeError(
                 f"optimizers[{name!r}] must be an optax object or a function from a learning rate "
-                f"to one, got {_checks.show(entrant.optimizer)}"
+                f"to one, got {_inputs.show(entrant.optimizer)}"
             )
         if entrant.takes_rate and learning_rates is None:
             raise ValueError(f"optimizers[{name!r}] is a function, so it needs learning_rates=")

@@ -9,9 +9,9 @@ import numpy as np
 from jaxtyping import Float
 from numpy.typing import ArrayLike
 
-from jaxpoly import _checks, _text
-from jaxpoly._cells import squared_errors
-from jaxpoly._problem import Problem
+from jaxpoly import _inputs, _text
+from jaxpoly._engine.cells import squared_errors
+from jaxpoly._engine.problem import Problem
 from jaxpoly._race.cells import Cells
 
 if TYPE_CHECKING:
@@ -69,7 +69,7 @@ class Race:
         import xarray as xr
 
         sample, space = self._problem.sample, self._problem.space
-        points = _checks.sample(x, np.zeros(np.shape(x)[:1]), like=sample).x
+        points = _inputs.sample(x, np.zeros(np.shape(x)[:1]), like=sample).x
         design = xr.DataArray(space.members.T @ space.terms(points), dims=("term", "point"))
         return xr.dot(self.scores.theta, design, dim="term")
 
@@ -77,7 +77,7 @@ class Race:
         """A score against step, at `degree=` and `lam=` (by default the last of each)."""
         from jaxpoly.plot.curves import plot_race
 
-        _checks.one_of("score", score, [k for k, v in self.scores.items() if "step" in v.dims])
+        _inputs.one_of("score", score, [k for k, v in self.scores.items() if "step" in v.dims])
         last = {name: self.scores[name].values[-1] for name in ("degree", "lam")}
         return plot_race(self.scores.sel(last | cell), score, ax)
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from jaxpoly import _checks
-from jaxpoly._quadrature import Uniform
+from jaxpoly import _inputs
+from jaxpoly._engine.quadrature import Uniform
 from jaxpoly._study import setup, world
 from jaxpoly._study.exact import noiseless
 from jaxpoly._study.result import Study
@@ -64,24 +64,24 @@ def bias_variance(
         chunk, threads: data sets in one call, and calls at once. Neither changes the result.
         progress: by default, a bar appears on a terminal or in a notebook after three seconds.
     """
-    target, level, seed = world.function("f", f), world.noise_level(noise), _checks.seed(seed)
+    target, level, seed = world.function("f", f), world.noise_level(noise), _inputs.seed(seed)
     _exclude("data", data, {"x": x, "inputs": inputs, "noise_shape": noise_shape})
     _exclude("x", x, {"inputs": inputs})
     _exclude("steps", steps, {"lams": lams})
-    if _checks.flag("exact", exact):
+    if _inputs.flag("exact", exact):
         _exclude("exact=True", exact, {"data": data, "steps": steps})
         if x is None:
             raise ValueError("exact=True needs fixed inputs: pass x=")
 
-    scale = None if domain is None else _checks.span("domain", domain)
+    scale = None if domain is None else _inputs.span("domain", domain)
     inputs = world.distribution("inputs", inputs)
     if data is not None:
         sources = [world.given(data)]
         _agree("n", n, sources[0].n, "data")
         _agree("datasets", datasets, sources[0].count, "data")
     else:
-        count = _checks.whole("datasets", 1000 if datasets is None else datasets, least=1)
-        draws, sizes = _inputs(x, n, inputs, scale)
+        count = _inputs.whole("datasets", 1000 if datasets is None else datasets, least=1)
+        draws, sizes = _draws(x, n, inputs, scale)
         shape = world.unit_noise(noise_shape)
         sources = [world.drawn(target, level, shape, draws, size, count, seed) for size in sizes]
     scale = sources[0].span if scale is None else scale
@@ -90,7 +90,7 @@ def bias_variance(
     elif not isinstance(test, Uniform):
         test = world.distribution("test", test)
 
-    kind = _checks.basis(basis)
+    kind = _inputs.basis(basis)
     degrees, axis, lanes = _grid(kind, degrees, 15, lams, steps, sources)
     options, runs = _options(chunk, threads, progress), []
     for source in sources:
@@ -142,17 +142,17 @@ def bootstrap(
     With no known truth, error splits only into `variance` and `bias2_plus_noise`. Both are
     measured on `validation`, or else on a random quarter of the rows, which no fit sees.
     """
-    sample, seed = _checks.sample(x, y, missing=missing), _checks.seed(seed)
+    sample, seed = _inputs.sample(x, y, missing=missing), _inputs.seed(seed)
     if len(sample.x) > 1:
         raise ValueError(f"x must have one column in a study, got {len(sample.x)}")
     scale = (
         world.span_of(sample.x)
         if domain is None
-        else _checks.span("domain", domain, 1, sample.origin)
+        else _inputs.span("domain", domain, 1, sample.origin)
     )
-    training, held = _checks.hold_out(sample, validation, missing, seed)
-    source = world.resampled(training, _checks.whole("datasets", datasets, least=1), seed)
-    kind = _checks.basis(basis)
+    training, held = _inputs.hold_out(sample, validation, missing, seed)
+    source = world.resampled(training, _inputs.whole("datasets", datasets, least=1), seed)
+    kind = _inputs.basis(basis)
     degrees, axis, lanes = _grid(kind, degrees, 10, lams, None, [source])
     space = setup.space_for(
         source, kind, int(degrees.max()), lanes.min(), penalize_intercept, scale
@@ -174,40 +174,40 @@ def _agree(name: str, value: Any, actual: int, source: str) -> None:
         raise ValueError(f"{name} must be left out or be {actual}, as in {source}; got {value}")
 
 
-def _inputs(x: Any, n: Any, inputs: Any, scale: np.ndarray | None) -> tuple[Any, list[int]]:
+def _draws(x: Any, n: Any, inputs: Any, scale: np.ndarray | None) -> tuple[Any, list[int]]:
     """Fixed inputs or their distribution, and the sample sizes."""
     if x is not None:
-        fixed = _checks.column("x", _checks.reals("x", x)).astype(float)
+        fixed = _inputs.column("x", _inputs.reals("x", x)).astype(float)
         _agree("n", n, len(fixed), "x")
         return fixed, [len(fixed)]
     if inputs is None:
         inputs = Uniform(0.0, 1.0) if scale is None else Uniform(*scale[:, 0].tolist())
     world.sampler("inputs", inputs)
-    return inputs, _checks.axis(
-        "n", 25 if n is None else n, _checks.whole, least=1, most=MAX_POINTS
+    return inputs, _inputs.axis(
+        "n", 25 if n is None else n, _inputs.whole, least=1, most=MAX_POINTS
     ).tolist()
 
 
 def _grid(
     kind: Basis, degrees: Any, highest: int, lams: Any, steps: Any, sources: list[world.Source]
 ) -> tuple[np.ndarray, str, np.ndarray]:
-    degrees = _checks.degrees(degrees, kind, 1, highest)
+    degrees = _inputs.degrees(degrees, kind, 1, highest)
     if steps is None:
         axis, lanes = (
             "lam",
-            _checks.axis("lams", DEFAULT_LAMS if lams is None else lams, _checks.number),
+            _inputs.axis("lams", DEFAULT_LAMS if lams is None else lams, _inputs.number),
         )
     else:
-        axis, lanes = "step", _checks.axis("steps", steps, _checks.whole, most=2**53)
-    _checks.cells(sources, degrees, lanes, terms=kind.size(degrees.max(), 1))
+        axis, lanes = "step", _inputs.axis("steps", steps, _inputs.whole, most=2**53)
+    _inputs.cells(sources, degrees, lanes, terms=kind.size(degrees.max(), 1))
     return degrees, axis, lanes
 
 
 def _options(chunk: Any, threads: Any, progress: Any) -> Options:
     return Options(
-        None if chunk is None else min(1024, _checks.whole("chunk", chunk, least=1)),
-        None if threads is None else _checks.whole("threads", threads, least=1, most=4096),
-        None if progress is None else _checks.flag("progress", progress),
+        None if chunk is None else min(1024, _inputs.whole("chunk", chunk, least=1)),
+        None if threads is None else _inputs.whole("threads", threads, least=1, most=4096),
+        None if progress is None else _inputs.flag("progress", progress),
     )
 
 

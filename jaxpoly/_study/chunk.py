@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float, Int
 
-from jaxpoly._problem import numerical_rank
-from jaxpoly._runtime import bucket, kernel, on_cpu, pad, power_of_two
+from jaxpoly._engine.problem import numerical_rank
+from jaxpoly._engine.runtime import bucket, kernel, on_cpu, pad, power_of_two
 from jaxpoly._study.setup import Setup
 from jaxpoly._study.triangles import reduce_sets
 from jaxpoly._study.world import Sets

@@ -3,7 +3,7 @@
 import numpy as np
 from jaxtyping import Bool, Float
 
-from jaxpoly._runtime import tiles
+from jaxpoly._engine.runtime import tiles
 from jaxpoly._study.setup import Setup
 from jaxpoly.core.moments import Moments
 

@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float
 
-from jaxpoly._cells import Block, lanes, solve_cells
-from jaxpoly._checks import Sample
-from jaxpoly._problem import Problem
-from jaxpoly._reduce import reduce
-from jaxpoly._runtime import kernel, pad
+from jaxpoly._engine.cells import Block, lanes, solve_cells
+from jaxpoly._engine.problem import Problem
+from jaxpoly._engine.reduce import reduce
+from jaxpoly._engine.runtime import kernel, pad
+from jaxpoly._inputs import Sample
 from jaxpoly._study.setup import Setup
 from jaxpoly._study.world import Function
 from jaxpoly.core.scores import smoother_norms

@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Int
 from numpy.typing import ArrayLike
 
-from jaxpoly import _checks, _text
+from jaxpoly import _inputs, _text
 from jaxpoly._study.run import Outcome, profile
 from jaxpoly._study.world import Function
 
@@ -104,15 +104,15 @@ class Study:
 
         run = self._at(n).run
         space, source = run.setup.space, run.setup.source
-        degree = _checks.whole("degree", degree, most=space.degree)
-        size = space.size(_checks.degree(degree, space.basis, 1))
+        degree = _inputs.whole("degree", degree, most=space.degree)
+        size = space.size(_inputs.degree(degree, space.basis, 1))
         at = (
             np.linspace(space.domain[0, 0], space.domain[1, 0], 201)
             if x is None
-            else _checks.reals("x", x).ravel()
+            else _inputs.reals("x", x).ravel()
         )
-        most = source.count if datasets is None else _checks.whole("datasets", datasets, 1)
-        lam, fits = _checks.number("lam", lam), _checks.whole("fits", fits)
+        most = source.count if datasets is None else _inputs.whole("datasets", datasets, 1)
+        lam, fits = _inputs.number("lam", lam), _inputs.whole("fits", fits)
         mean, variance, curves = profile(run, size, lam, at, fits, most)
         data = {"mean": ("x", mean), "variance": ("x", variance), "fits": (("fit", "x"), curves)}
         if self._target is not None:
@@ -126,7 +126,7 @@ class Study:
 
         outcome = self._at(n)
         scores, (row, column) = self._labelled(outcome), outcome.best or (0, 0)
-        if _checks.one_of("kind", kind, ("maps", "curves", "fits")) == "curves":
+        if _inputs.one_of("kind", kind, ("maps", "curves", "fits")) == "curves":
             return study.plot_curves(scores, (row, column), axes)
         if kind == "maps":
             return study.plot_maps(scores, outcome.best, axes)

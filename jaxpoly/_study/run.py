@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float
 
-from jaxpoly._runtime import tiles
+from jaxpoly._engine.runtime import tiles
 from jaxpoly._study import error_bars, simulate
 from jaxpoly._study.chunk import descent_moments, reduce_chunk, ridge_moments
 from jaxpoly._study.exact import Noiseless, exact_profile, exact_scores

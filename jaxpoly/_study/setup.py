@@ -5,11 +5,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Float, Int
 
-from jaxpoly import _checks, _quadrature
-from jaxpoly._checks import Sample
-from jaxpoly._problem import prepare, union, unit_of
-from jaxpoly._reduce import reduce
-from jaxpoly._space import Space
+from jaxpoly import _inputs
+from jaxpoly._engine import quadrature
+from jaxpoly._engine.problem import prepare, union, unit_of
+from jaxpoly._engine.reduce import reduce
+from jaxpoly._engine.space import Space
+from jaxpoly._inputs import Sample
 from jaxpoly._study import world
 from jaxpoly._study.world import Function, Source
 from jaxpoly.core.bases import Basis, Span
@@ -45,7 +46,7 @@ def space_for(
         return space.with_spreads(None)
     # Terms that the data do not determine take their size from the whole domain.
     span = union(source.span, domain) if basis.size(degree, 1) > source.n else source.span
-    free = _checks.free_intercept(penalize_intercept)
+    free = _inputs.free_intercept(penalize_intercept)
     return Space(basis, degree, basis.parameters(degree, span), domain, free)
 
 
@@ -63,9 +64,9 @@ def test_points(space: Space, test: Any, f: Function, level: Function) -> Sample
             # The small constants keep rounding noise in a flat f from counting as roughness.
             return np.vstack([swing + 1e-3, squares + 1e-6])
 
-        x, weights = _quadrature.nodes(test, integrands)
+        x, weights = quadrature.nodes(test, integrands)
         return Sample(x[None], f(x), weights)
-    x = world.pilot("test", test) if callable(test) else _checks.reals("test", test).ravel()
+    x = world.pilot("test", test) if callable(test) else _inputs.reals("test", test).ravel()
     return Sample(x[None], f(x), np.full(len(x), 1 / len(x)))
 
 

@@ -8,7 +8,7 @@ import jax
 import numpy as np
 from jaxtyping import Bool
 
-from jaxpoly._runtime import on_cpu, parallel, power_of_two, tiles, workers
+from jaxpoly._engine.runtime import on_cpu, parallel, power_of_two, tiles, workers
 from jaxpoly._study.chunk import Chunk, Means, Scatters, most_batches, reduce_chunk
 from jaxpoly._study.setup import Setup
 from jaxpoly._study.world import Sets, Source

@@ -6,12 +6,12 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float
 
-from jaxpoly._checks import Sample
-from jaxpoly._reduce import block_shape, pack, reduce
-from jaxpoly._runtime import kernel, on_cpu, pad
-from jaxpoly._space import Space
+from jaxpoly._engine.reduce import block_shape, pack, reduce
+from jaxpoly._engine.runtime import kernel, on_cpu, pad
+from jaxpoly._engine.space import Space
+from jaxpoly._inputs import Sample
 from jaxpoly._study.world import Sets
-from jaxpoly.core.factor import Terms, reduce_blocks
+from jaxpoly.core.triangle import Terms, reduce_blocks
 
 Triangles = Float[np.ndarray, "capacity terms+1 terms+1"]
 

@@ -7,9 +7,9 @@ import jax
 import numpy as np
 from jaxtyping import Float
 
-from jaxpoly import _checks
-from jaxpoly._quadrature import Uniform
-from jaxpoly._runtime import tiles
+from jaxpoly import _inputs
+from jaxpoly._engine.quadrature import Uniform
+from jaxpoly._engine.runtime import tiles
 
 Sets = Float[np.ndarray, "sets n"]
 Function = Callable[[np.ndarray], np.ndarray]
@@ -36,19 +36,19 @@ class Source(NamedTuple):
 def function(name: str, f: Any) -> Function:
     """A user's function of x, in float64 and with its answers checked."""
     if not callable(f):
-        raise TypeError(f"{name} must be a function of an array, got {_checks.show(f)}")
+        raise TypeError(f"{name} must be a function of an array, got {_inputs.show(f)}")
 
     def checked(x: np.ndarray) -> np.ndarray:
         flat = np.asarray(x, float).ravel()
         with jax.enable_x64(True), np.errstate(all="ignore"):
-            return _checks.returned(name, f(flat.copy()), flat).reshape(x.shape)
+            return _inputs.returned(name, f(flat.copy()), flat).reshape(x.shape)
 
     return checked
 
 
 def noise_level(noise: Any) -> Function:
     if not callable(noise):
-        constant = _checks.number("noise", noise)
+        constant = _inputs.number("noise", noise)
         return lambda x: np.broadcast_to(constant, x.shape)
     given = function("noise", noise)
 
@@ -68,7 +68,7 @@ def sampler(name: str, given: Any) -> Sampler:
     if not (callable(given) or hasattr(given, "ppf")):
         raise TypeError(
             f"{name} must be a SciPy distribution or a function of (rng, shape), "
-            f"got {_checks.show(given)}"
+            f"got {_inputs.show(given)}"
         )
 
     def draw(rng: np.random.Generator, shape: tuple) -> np.ndarray:
@@ -77,7 +77,7 @@ def sampler(name: str, given: Any) -> Sampler:
         made = (
             given.rvs(size=shape, random_state=rng) if hasattr(given, "rvs") else given(rng, shape)
         )
-        if (values := _checks.reals(name, made)).shape != shape:
+        if (values := _inputs.reals(name, made)).shape != shape:
             raise ValueError(
                 f"{name} must return the shape {shape} it is given, got {values.shape}"
             )
@@ -105,7 +105,7 @@ def unit_noise(given: Any) -> Sampler:
 def distribution(name: str, given: Any) -> Any:
     """A (low, high) pair as `Uniform`; anything else as it is."""
     if isinstance(given, tuple | list) and len(given) == 2:
-        return Uniform(*_checks.span(name, given)[:, 0])
+        return Uniform(*_inputs.span(name, given)[:, 0])
     return given
 
 
@@ -118,7 +118,7 @@ def bulk(inputs: Any) -> Float[np.ndarray, "2 1"]:
     if not hasattr(inputs, "ppf"):
         return span_of(pilot("inputs", inputs))
     ends, cut = (np.array([inputs.ppf(q), inputs.isf(q)]) for q in (0.0, 1e-3))
-    return _checks.span("inputs", np.where(np.isfinite(ends), ends, cut))
+    return _inputs.span("inputs", np.where(np.isfinite(ends), ends, cut))
 
 
 def _generator(seed: int, sets: slice) -> np.random.Generator:
@@ -143,7 +143,7 @@ def drawn(
 
 
 def given(data: Any) -> Source:
-    x, y = map(_checks.reals, ("data x", "data y"), _checks.pair("data", data))
+    x, y = map(_inputs.reals, ("data x", "data y"), _inputs.pair("data", data))
     if y.ndim != 2 or x.shape not in (y.shape, y.shape[1:]):
         raise ValueError(
             f"data must be x and y of the same shape (datasets, n), got {x.shape} and {y.shape}"
@@ -157,7 +157,7 @@ def given(data: Any) -> Source:
     return Source(len(y), y.shape[1], read, span_of(x), every[0].astype(float) if fixed else None)
 
 
-def resampled(sample: _checks.Sample, count: int, seed: int) -> Source:
+def resampled(sample: _inputs.Sample, count: int, seed: int) -> Source:
     n = len(sample.y)
 
     def read(sets: slice) -> tuple[Sets, Sets]:

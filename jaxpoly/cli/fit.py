@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 import jaxpoly as jp
-from jaxpoly import _checks
+from jaxpoly import _inputs
 from jaxpoly._files import replacing
-from jaxpoly._storage import plain
+from jaxpoly._model.storage import plain
 from jaxpoly.cli import options as shared
 from jaxpoly.table import Table
 
@@ -75,7 +75,7 @@ def _fit(x: Any, y: Any, degree: Any, lam: Any, **settings: Any) -> jp.Model:
 
 
 def execute(options: argparse.Namespace) -> None:
-    level = _checks.level(options.level)
+    level = _inputs.level(options.level)
     if options.plot and options.plot.suffix.lower() not in (".png", ".pdf", ".svg"):
         raise ValueError(f"--plot must end in .png, .pdf or .svg, got {options.plot}")
     shared.check_outputs({"--plot": options.plot, "--save": options.save}, [options.file])

@@ -9,7 +9,7 @@ import numpy as np
 
 import jaxpoly as jp
 from jaxpoly._files import replacing
-from jaxpoly._storage import plain
+from jaxpoly._model.storage import plain
 from jaxpoly.cli import options as shared
 from jaxpoly.table import Table, write_csv
 

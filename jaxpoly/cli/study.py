@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 import jaxpoly as jp
-from jaxpoly import _checks
+from jaxpoly import _inputs
 from jaxpoly._files import replacing
 from jaxpoly.cli import options as shared
 from jaxpoly.table import write_csv
@@ -66,7 +66,7 @@ def _axis(option: str, words: list[str] | None) -> Any:
             low, high = map(int, text.split(":"))
             return range(low, high + 1)
         first, last, count = text.split(":")
-        if min(float(first), float(last)) > 0 and int(count) <= _checks.MAX_CELLS:
+        if min(float(first), float(last)) > 0 and int(count) <= _inputs.MAX_CELLS:
             return np.geomspace(float(first), float(last), int(count))
     example = "0:15" if option == "--degrees" else "1e-6:10:30"
     raise ValueError(f"{option} must be a list of numbers or a range such as {example}, got {text}")

@@ -11,7 +11,7 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float, Int
 
-from jaxpoly.core.factor import eliminate
+from jaxpoly.core.eliminate import eliminate
 from jaxpoly.core.pivoting import isolate, plain_penalty, separate_scales
 
 

@@ -12,8 +12,8 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float, Int
 
-from jaxpoly.core.factor import triangle
 from jaxpoly.core.recurrence import AnyArray, namespace
+from jaxpoly.core.triangle import triangle
 
 HUGE = 1e140  # its square still fits in float64
 

@@ -4,7 +4,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float, Int
 
-from jaxpoly.core.factor import Terms, weighted_columns
+from jaxpoly.core.triangle import Terms, weighted_columns
 
 
 def leave_one_out(

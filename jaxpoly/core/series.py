@@ -7,8 +7,9 @@ from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
 from jaxpoly.core.bases import POWERS, Basis, Polynomial, Span, conversion
-from jaxpoly.core.factor import inverse_factor, triangles, weighted_columns
+from jaxpoly.core.eliminate import inverse_factor
 from jaxpoly.core.pivoting import steady_lam
+from jaxpoly.core.triangle import triangles, weighted_columns
 
 
 class Settings(NamedTuple):

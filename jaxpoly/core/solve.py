@@ -7,8 +7,9 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, ArrayLike, Float
 
-from jaxpoly.core.factor import inverse_factor, triangle
+from jaxpoly.core.eliminate import inverse_factor
 from jaxpoly.core.objective import EXACT, as_floats, check_shapes
+from jaxpoly.core.triangle import triangle
 
 _einsum = functools.partial(jnp.einsum, precision=EXACT)
 

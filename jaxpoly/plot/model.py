@@ -11,7 +11,7 @@ from jaxpoly.plot._style import COLORS, PLAIN, figure, style
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from jaxpoly._model import Model
+    from jaxpoly._model.model import Model
 
 _MOST_POINTS = 20_000  # more would only darken the same pixels
 

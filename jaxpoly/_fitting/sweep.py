@@ -11,10 +11,11 @@ import numpy as np
 from jaxtyping import Float, Int
 from numpy.typing import ArrayLike
 
-from jaxpoly import _checks, _scoring, _text
-from jaxpoly._fit import fit_problem
-from jaxpoly._model import Model
-from jaxpoly._problem import Problem, distinct, prepare
+from jaxpoly import _inputs, _text
+from jaxpoly._engine import scoring
+from jaxpoly._engine.problem import Problem, distinct, prepare
+from jaxpoly._fitting.fit import fit_problem
+from jaxpoly._model.model import Model
 from jaxpoly.core.bases import Basis
 
 if TYPE_CHECKING:
@@ -57,43 +58,43 @@ def sweep(
         folds: a number of folds, dealt at random from `seed`, or a fold label for each row.
         beta: the noise precision for `log_evidence`; by default the best in each cell.
     """
-    sample = _checks.sample(x, y, weights, sigma, missing)
-    kind = _checks.basis(basis, len(sample.x))
-    degrees = _checks.degrees(degrees, kind, len(sample.x), _highest_degree(sample, kind))
+    sample = _inputs.sample(x, y, weights, sigma, missing)
+    kind = _inputs.basis(basis, len(sample.x))
+    degrees = _inputs.degrees(degrees, kind, len(sample.x), _highest_degree(sample, kind))
     if lams is None:
         typical = 1 if sample.weights is None else sample.weights.mean()
         lams = [0, *typical * np.logspace(-8, 3, 23)]
-    lams = _checks.axis("lams", lams, _checks.number)
-    _checks.cells(degrees, lams, terms=kind.size(degrees.max(), len(sample.x)))
+    lams = _inputs.axis("lams", lams, _inputs.number)
+    _inputs.cells(degrees, lams, terms=kind.size(degrees.max(), len(sample.x)))
     labels = None if folds is None else _fold_labels(folds, sample, np.shape(y)[0], seed)
     if validation is not None:
-        held = _checks.validation(validation, sample, missing)
+        held = _inputs.validation(validation, sample, missing)
     if beta is not None or sample.absolute:
-        beta = 1.0 if beta is None else _checks.number("beta", beta, positive=True)
+        beta = 1.0 if beta is None else _inputs.number("beta", beta, positive=True)
 
     problem = prepare(sample, kind, int(degrees.max()), lams.min(), penalize_intercept, domain)
-    grid = _scoring.grid_of(problem, problem.space.sizes(degrees), lams)
-    fitted, weight = _scoring.fitted(grid), problem.total_weight
+    grid = scoring.grid_of(problem, problem.space.sizes(degrees), lams)
+    fitted, weight = scoring.fitted(grid), problem.total_weight
     spare = 1 - fitted.dof / problem.n
     errors = {
         "train": fitted.error / weight,
-        "loo": _scoring.loo(grid) / weight,
+        "loo": scoring.loo(grid) / weight,
         "gcv": fitted.error / weight / np.where(spare > 1e-9, spare, np.nan) ** 2,
     }
     if labels is not None:
-        parts = [_scoring.refitted(grid, labels == label) for label in np.unique(labels)]
+        parts = [scoring.refitted(grid, labels == label) for label in np.unique(labels)]
         errors["kfold"] = np.sum(parts, axis=0) / weight
     if validation is not None:
-        errors["validation"] = _scoring.held_out(grid, problem.on(held).triangle) / len(held.y)
+        errors["validation"] = scoring.held_out(grid, problem.on(held).triangle) / len(held.y)
     others = {
         "dof": fitted.dof,
-        "log_evidence": _scoring.log_evidence(problem, fitted, beta),
+        "log_evidence": scoring.log_evidence(problem, fitted, beta),
         "rank_deficient": grid.deficient,
     }
     return Sweep(problem, degrees, lams, errors, others, domain)
 
 
-def _highest_degree(sample: _checks.Sample, kind: Basis) -> int:
+def _highest_degree(sample: _inputs.Sample, kind: Basis) -> int:
     inputs, n = sample.x.shape
     room = min(distinct(sample.x[0], 21), n - 1) if inputs == 1 else min(n // 2, 300)
     least = int(inputs > 1)
@@ -101,13 +102,13 @@ def _highest_degree(sample: _checks.Sample, kind: Basis) -> int:
 
 
 def _fold_labels(
-    folds: Any, sample: _checks.Sample, given: int, seed: int
+    folds: Any, sample: _inputs.Sample, given: int, seed: int
 ) -> Int[np.ndarray, " n"]:
     n = len(sample.y)
     if np.ndim(folds) == 0:
-        if (count := _checks.whole("folds", folds, least=2)) > n:
+        if (count := _inputs.whole("folds", folds, least=2)) > n:
             raise ValueError(f"folds must be at most the number of points, {n}; got {count}")
-        return np.random.default_rng(_checks.seed(seed)).permutation(n) % count
+        return np.random.default_rng(_inputs.seed(seed)).permutation(n) % count
     if np.shape(folds) != (given,):
         raise ValueError(
             f"folds must have one label for each of {given} rows, got {np.shape(folds)}"
@@ -155,7 +156,7 @@ class Sweep:
     def _criterion(self, by: str | None) -> str:
         if by is None:
             return "validation" if "validation" in self._errors else "loo"
-        return _checks.one_of("by", by, [name for name in CRITERIA if name in self._scores])
+        return _inputs.one_of("by", by, [name for name in CRITERIA if name in self._scores])
 
     def _best_cell(self, by: str) -> tuple[int, int] | None:
         if by == "log_evidence":
@@ -180,7 +181,7 @@ class Sweep:
 
     def _model(self, degree: int, lam: float, notes: tuple[str, ...]) -> Model:
         sample, space = self._problem.sample, self._problem.space
-        degree, lam = _checks.degree(degree, space.basis, len(sample.x)), _checks.number("lam", lam)
+        degree, lam = _inputs.degree(degree, space.basis, len(sample.x)), _inputs.number("lam", lam)
         problem = prepare(sample, space.basis, degree, lam, not space.free, self._domain)
         return fit_problem(problem, lam, notes)
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Float, Int
 
-from jaxpoly._checks.arrays import (
+from jaxpoly._inputs.arrays import (
     all_finite,
     as_array,
     by_name,
@@ -14,7 +14,7 @@ from jaxpoly._checks.arrays import (
     precisions,
     require_finite,
 )
-from jaxpoly._checks.settings import one_of, show
+from jaxpoly._inputs.settings import one_of, show
 
 
 class Sample(NamedTuple):

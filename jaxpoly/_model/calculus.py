@@ -10,10 +10,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from jaxpoly._quadrature import Uniform, nodes
-from jaxpoly._runtime import kernel, pad, power_of_two, tiles
-from jaxpoly._space import Space
-from jaxpoly.core.factor import Terms
+from jaxpoly._engine.quadrature import Uniform, nodes
+from jaxpoly._engine.runtime import kernel, pad, power_of_two, tiles
+from jaxpoly._engine.space import Space
+from jaxpoly.core.triangle import Terms
 
 
 def _slopes(terms: Terms, parameters: Array, coef: Array, x: Array, order: int) -> Array:

@@ -7,11 +7,11 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 from numpy.typing import ArrayLike
 
-from jaxpoly import _checks
-from jaxpoly._fit import fit_problem
-from jaxpoly._model import Model, noise_estimate
-from jaxpoly._problem import prepare
-from jaxpoly._runtime import bucket, kernel, on_cpu, pad, parallel, power_of_two, tiles
+from jaxpoly import _inputs
+from jaxpoly._engine.problem import prepare
+from jaxpoly._engine.runtime import bucket, kernel, on_cpu, pad, parallel, power_of_two, tiles
+from jaxpoly._fitting.fit import fit_problem
+from jaxpoly._model.model import Model, noise_estimate
 from jaxpoly.core.bases import Basis
 from jaxpoly.core.series import Series, Settings, fit_series
 
@@ -32,11 +32,11 @@ def fit_many(
 
     NaN and masked entries are gaps, and are left out of their own series only.
     """
-    x, y = _checks.series(x, y)
-    kind = _checks.basis(basis)
-    degree, lam = _checks.degree(degree, kind, 1), _checks.number("lam", lam)
-    how = Settings(kind, degree, _checks.free_intercept(penalize_intercept), lam > 0)
-    scale = None if domain is None else _checks.span("domain", domain)
+    x, y = _inputs.series(x, y)
+    kind = _inputs.basis(basis)
+    degree, lam = _inputs.degree(degree, kind, 1), _inputs.number("lam", lam)
+    how = Settings(kind, degree, _inputs.free_intercept(penalize_intercept), lam > 0)
+    scale = None if domain is None else _inputs.span("domain", domain)
     count, size = len(y), kind.size(degree, 1)
     shape = kind.parameters(degree, np.zeros((2, 1))).shape
     done = Series(
@@ -45,7 +45,7 @@ def fit_many(
     )
 
     def single(x: np.ndarray, y: np.ndarray, needs_rank: bool) -> Model | None:
-        sample = _checks.sample(x, y, missing="drop")
+        sample = _inputs.sample(x, y, missing="drop")
         problem = prepare(sample, kind, degree, lam, penalize_intercept, domain)
         if needs_rank and problem.rank(size) < size:
             return None
@@ -137,7 +137,7 @@ class Fits:
 
     def __call__(self, x: ArrayLike) -> Float[np.ndarray, "series points"]:
         """Every series' curve at x, of shape (points,) or (series, points)."""
-        points: np.ndarray = np.atleast_2d(_checks.reals("x", x, gaps=True))
+        points: np.ndarray = np.atleast_2d(_inputs.reals("x", x, gaps=True))
         count = len(self.ok)
         if points.ndim != 2 or len(points) not in (1, count):
             raise ValueError(
@@ -157,6 +157,6 @@ class Fits:
         if len(failed):
             text += (
                 f"\n{len(failed):,} could not be fitted (too few distinct points, or an infinite "
-                f"value): rows {_checks.show(failed.tolist())}"
+                f"value): rows {_inputs.show(failed.tolist())}"
             )
         return text

@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-from jaxpoly._cells import Block, lanes, solve_cells, squared_errors
-from jaxpoly._checks import Sample
-from jaxpoly._problem import Problem
-from jaxpoly._reduce import chunks, over_chunks
-from jaxpoly._runtime import kernel, pad
+from jaxpoly._engine.cells import Block, lanes, solve_cells, squared_errors
+from jaxpoly._engine.problem import Problem
+from jaxpoly._engine.reduce import chunks, over_chunks
+from jaxpoly._engine.runtime import kernel, pad
+from jaxpoly._inputs import Sample
 from jaxpoly.core.scores import leave_one_out
 
 Cells = Float[np.ndarray, "degrees lams"]

@@ -7,10 +7,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Float
 
-from jaxpoly._checks import Sample
-from jaxpoly._runtime import bucket, kernel, parallel, power_of_two, tiles
-from jaxpoly._space import Space
-from jaxpoly.core.factor import gram_blocks, reduce_blocks, triangle
+from jaxpoly._engine.runtime import bucket, kernel, parallel, power_of_two, tiles
+from jaxpoly._engine.space import Space
+from jaxpoly._inputs import Sample
+from jaxpoly.core.triangle import gram_blocks, reduce_blocks, triangle
 
 Triangle = Float[np.ndarray, "terms+1 terms+1"]
 

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from jaxpoly import _formula
+from jaxpoly._model import formula
 from jaxpoly._text import table
 
 if TYPE_CHECKING:
-    from jaxpoly._model import Model
+    from jaxpoly._model.model import Model
 
 
 def position(model: Model, value: float) -> str:
@@ -31,9 +31,9 @@ def describe_model(model: Model) -> str:
     lines = [
         f"Degree {model.degree}, λ = {model.lam:.6g}, {basis} basis, {model.n:,} points"
         + (f" ({model.dropped:,} dropped as missing)" if model.dropped else ""),
-        *_formula.equation(model),
+        *formula.equation(model),
     ]
-    symbols = _formula.symbols(model)
+    symbols = formula.symbols(model)
     days = "" if model.origin is None else f", in days from {position(model, 0)}"
     for symbol, name in zip(["y", *symbols], [model.y_name, *model.names], strict=True):
         if meaning := (name + days * (symbol != "y")).removeprefix(f"{symbol}, "):

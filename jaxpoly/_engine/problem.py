@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Float, Int
 
-from jaxpoly import _checks
-from jaxpoly._checks import Sample
-from jaxpoly._reduce import reduce
-from jaxpoly._space import Space
+from jaxpoly import _inputs
+from jaxpoly._engine.reduce import reduce
+from jaxpoly._engine.space import Space
+from jaxpoly._inputs import Sample
 from jaxpoly.core.bases import Basis, Span
 from jaxpoly.core.recurrence import leja_rule
 
@@ -54,8 +54,8 @@ def distinct(x: Float[np.ndarray, " n"], enough: int) -> int:
     """The number of different values, counted no further than `enough`."""
     seen = set(x[: 4 * enough].tolist())
     if len(seen) < enough < len(x) / 4:
-        for start in range(0, len(x), _checks.LONG):
-            seen.update(np.unique(x[start : start + _checks.LONG])[:enough].tolist())
+        for start in range(0, len(x), _inputs.LONG):
+            seen.update(np.unique(x[start : start + _inputs.LONG])[:enough].tolist())
     return min(len(seen), enough)
 
 
@@ -81,8 +81,8 @@ def prepare(
 ) -> Problem:
     """Choose a working basis up to `degree`, and reduce the data in it."""
     span = np.array([sample.x.min(axis=1), sample.x.max(axis=1)], dtype=float)
-    scale = span if domain is None else _checks.span("domain", domain, len(span.T), sample.origin)
-    free = _checks.free_intercept(penalize_intercept)
+    scale = span if domain is None else _inputs.span("domain", domain, len(span.T), sample.origin)
+    free = _inputs.free_intercept(penalize_intercept)
     parameters = basis.parameters(degree, span if domain is None else union(span, scale))
     space, unit = Space(basis, degree, parameters, scale, free), unit_of(sample.y)
     problem = _conditioned(

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 from jaxtyping import Float
 
-from jaxpoly import _checks
+from jaxpoly import _inputs
 from jaxpoly.core.bases import POWERS, SCALED, conversion, frame
 
 if TYPE_CHECKING:
-    from jaxpoly._model import Model
+    from jaxpoly._model.model import Model
 
 
 def symbols(model: Model, letter: str = "x") -> list[str]:
@@ -89,7 +89,7 @@ def equation(model: Model) -> list[str]:
 
 
 def expression(model: Model, style: str, variables: Sequence[str] | None) -> str:
-    sheet = _checks.one_of("style", style, ("python", "spreadsheet")) == "spreadsheet"
+    sheet = _inputs.one_of("style", style, ("python", "spreadsheet")) == "spreadsheet"
     count = len(model.names)
     if variables is None:
         letters = string.ascii_uppercase
@@ -99,7 +99,7 @@ def expression(model: Model, style: str, variables: Sequence[str] | None) -> str
     if len(names) != count:
         raise ValueError(f"variables must name {count} inputs, got {names}")
     if sheet and model.origin is not None:  # a spreadsheet counts days from its own origin
-        serial = (model.origin - np.datetime64("1899-12-30")) / _checks.DAY
+        serial = (model.origin - np.datetime64("1899-12-30")) / _inputs.DAY
         names = [f"({name} - {_number(serial)})" for name in names]
 
     coef, in_u, error = _choose(model)

@@ -1,6 +1,6 @@
 """Every check on a user's values. What passes is finite, real and within the limits."""
 
-from jaxpoly._checks.arrays import (
+from jaxpoly._inputs.arrays import (
     DAY,
     LONG,
     by_name,
@@ -12,8 +12,8 @@ from jaxpoly._checks.arrays import (
     returned,
     span,
 )
-from jaxpoly._checks.samples import Sample, hold_out, pair, sample, series, validation
-from jaxpoly._checks.settings import (
+from jaxpoly._inputs.samples import Sample, hold_out, pair, sample, series, validation
+from jaxpoly._inputs.settings import (
     MAX_CELLS,
     MAX_TERMS,
     axis,

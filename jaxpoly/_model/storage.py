@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from jaxpoly import _checks
+from jaxpoly import _inputs
+from jaxpoly._engine.space import Space
 from jaxpoly._files import replacing
-from jaxpoly._space import Space
 from jaxpoly.core.bases import KINDS, Polynomial
 
 if TYPE_CHECKING:
-    from jaxpoly._model import Model
+    from jaxpoly._model.model import Model
 
 FORMAT, VERSION = "jaxpoly-model", 1
 MAX_BYTES = 2**28  # holds a model with the most terms allowed
@@ -68,7 +68,7 @@ def read(path: str | os.PathLike, statistics: Any) -> dict[str, Any]:
         raise ValueError(f'{path} is not a jaxpoly model: it lacks "format": "{FORMAT}"')
     if record.get("version") != VERSION:
         raise ValueError(
-            f"{path} has format version {_checks.show(record.get('version'))}, but this release "
+            f"{path} has format version {_inputs.show(record.get('version'))}, but this release "
             f"reads version {VERSION}; upgrade jaxpoly"
         )
     try:
@@ -81,7 +81,7 @@ def read(path: str | os.PathLike, statistics: Any) -> dict[str, Any]:
 
 def _texts(name: str, values: Any) -> tuple[str, ...]:
     if not isinstance(values, list) or not all(isinstance(value, str) for value in values):
-        raise ValueError(f"{name} must be text, got {_checks.show(values)}")
+        raise ValueError(f"{name} must be text, got {_inputs.show(values)}")
     return tuple(values)
 
 
@@ -90,36 +90,36 @@ def _fields(record: dict, statistics: Any) -> dict[str, Any]:
         values = np.array(record[name], dtype=float)
         if values.shape != shape and (values.size or 0 not in shape):
             raise ValueError(f"{name} must have shape {shape}, got {values.shape}")
-        _checks.require_finite(name, values, gaps)
+        _inputs.require_finite(name, values, gaps)
         return values.reshape(shape)
 
     names = _texts("names", record["names"])
-    inputs = _checks.whole("the number of names", len(names), 1, _checks.MAX_TERMS)
+    inputs = _inputs.whole("the number of names", len(names), 1, _inputs.MAX_TERMS)
     settings = dict(record["basis"])
-    kind = KINDS[_checks.one_of("basis kind", settings.pop("kind"), KINDS)](**settings)
-    basis = _checks.basis(kind.family if isinstance(kind, Polynomial) else kind, inputs)
-    degree = _checks.degree(record["degree"], basis, inputs)
+    kind = KINDS[_inputs.one_of("basis kind", settings.pop("kind"), KINDS)](**settings)
+    basis = _inputs.basis(kind.family if isinstance(kind, Polynomial) else kind, inputs)
+    degree = _inputs.degree(record["degree"], basis, inputs)
     size, domain = basis.size(degree, inputs), array("domain", 2, inputs)
     parameters = array("parameters", *basis.parameters(degree, np.zeros((2, inputs))).shape)
-    free = _checks.free_intercept(record["penalize_intercept"])
+    free = _inputs.free_intercept(record["penalize_intercept"])
 
     saved = statistics(**record["statistics"])
     counts = {
-        key: _checks.whole(key, getattr(saved, key), most=2**63) for key in ("n", "dropped", "rank")
+        key: _inputs.whole(key, getattr(saved, key), most=2**63) for key in ("n", "dropped", "rank")
     }
-    sizes = {key: _checks.number(key, getattr(saved, key)) for key in ("dof", "residual", "total")}
-    noise = np.nan if saved.noise is None else _checks.number("noise", saved.noise)
-    _checks.flag("noise_known", saved.noise_known)
-    _checks.one_of("weighting", saved.weighting or "weights", ("weights", "sigma"))
+    sizes = {key: _inputs.number(key, getattr(saved, key)) for key in ("dof", "residual", "total")}
+    noise = np.nan if saved.noise is None else _inputs.number("noise", saved.noise)
+    _inputs.flag("noise_known", saved.noise_known)
+    _inputs.one_of("weighting", saved.weighting or "weights", ("weights", "sigma"))
 
     origin = None
     if (dates := record["dates"]) is not None:
-        _checks.one_of("the unit of dates", dates["unit"], ("day",))
+        _inputs.one_of("the unit of dates", dates["unit"], ("day",))
         origin = np.datetime64(_texts("origin", [dates["origin"]])[0], "us")
-        _checks.require_finite("origin", np.array(origin))
+        _inputs.require_finite("origin", np.array(origin))
     return {
         "space": Space(basis, degree, parameters, domain, free),
-        "lam": _checks.number("lam", record["lam"]),
+        "lam": _inputs.number("lam", record["lam"]),
         "working": array("working", size),
         "root": array("root", size, size, gaps=True),
         "statistics": saved._replace(**counts, **sizes, noise=noise),

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float
 
-from jaxpoly._checks.settings import show
+from jaxpoly._inputs.settings import show
 
 LONG = 2**17  # points; longer inputs are neither copied nor converted whole
 DAY = np.timedelta64(1, "D")

@@ -9,10 +9,11 @@ import numpy as np
 from jaxtyping import Float
 from numpy.typing import ArrayLike
 
-from jaxpoly import _checks, _scoring
-from jaxpoly._fit import fit_problem
-from jaxpoly._model import Model
-from jaxpoly._problem import Problem, prepare
+from jaxpoly import _inputs
+from jaxpoly._engine import scoring
+from jaxpoly._engine.problem import Problem, prepare
+from jaxpoly._fitting.fit import fit_problem
+from jaxpoly._model.model import Model
 from jaxpoly.core.bases import Basis
 
 
@@ -36,8 +37,8 @@ class Posterior(Model):
     def draw(self, x: ArrayLike, count: int = 5, seed: int = 0) -> Float[np.ndarray, "count *x"]:
         """Curves sampled from the posterior, at x."""
         points, shape = self._points(x)
-        size = (_checks.whole("count", count, least=1), len(self.root))
-        normal = np.random.default_rng(_checks.seed(seed)).standard_normal(size)
+        size = (_inputs.whole("count", count, least=1), len(self.root))
+        normal = np.random.default_rng(_inputs.seed(seed)).standard_normal(size)
         coef = self.working + self.statistics.noise * normal @ self.root
         return (coef @ self.space.terms(points)).reshape(-1, *shape)
 
@@ -65,11 +66,11 @@ def posterior(
     Whichever of `alpha` and `beta` is left out is set to maximise the evidence. A free intercept
     has a flat prior.
     """
-    sample = _checks.sample(x, y, missing=missing)
-    kind = _checks.basis(basis, len(sample.x))
-    degree = _checks.degree(degree, kind, len(sample.x))
-    alpha = None if alpha is None else _checks.number("alpha", alpha, positive=True)
-    beta = None if beta is None else _checks.number("beta", beta, positive=True)
+    sample = _inputs.sample(x, y, missing=missing)
+    kind = _inputs.basis(basis, len(sample.x))
+    degree = _inputs.degree(degree, kind, len(sample.x))
+    alpha = None if alpha is None else _inputs.number("alpha", alpha, positive=True)
+    beta = None if beta is None else _inputs.number("beta", beta, positive=True)
     least_lam = alpha / beta if alpha and beta else 0
     problem = prepare(sample, kind, degree, least_lam, penalize_intercept, domain)
     lam = least_lam or _most_evident(problem, alpha, beta)
@@ -92,9 +93,9 @@ def posterior(
 def _evidence(
     problem: Problem, lams: np.ndarray, alpha: float | None, beta: float | None
 ) -> tuple[Float[np.ndarray, " lams"], Float[np.ndarray, " lams"]]:
-    fitted = _scoring.fitted(_scoring.grid_of(problem, np.array([problem.space.size()]), lams))
+    fitted = scoring.fitted(scoring.grid_of(problem, np.array([problem.space.size()]), lams))
     precision = beta if beta or alpha is None else alpha / lams
-    return _scoring.log_evidence(problem, fitted, precision)[0], fitted.twice_loss[0]
+    return scoring.log_evidence(problem, fitted, precision)[0], fitted.twice_loss[0]
 
 
 def _most_evident(problem: Problem, alpha: float | None, beta: float | None) -> float:

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from jaxpoly import _checks
-from jaxpoly._cells import solve_cell
-from jaxpoly._model import Model, Statistics, noise_estimate
-from jaxpoly._problem import Problem, prepare, union
+from jaxpoly import _inputs
+from jaxpoly._engine.cells import solve_cell
+from jaxpoly._engine.problem import Problem, prepare, union
+from jaxpoly._model.model import Model, Statistics, noise_estimate
 from jaxpoly.core.bases import Basis, Polynomial
 
 
@@ -41,9 +41,9 @@ def fit(
     >>> fit([0, 5, 10], [1, 11, 21], degree=1).coef.round(12).tolist()
     [1.0, 2.0]
     """
-    sample = _checks.sample(x, y, weights, sigma, missing)
-    kind = _checks.basis(basis, len(sample.x))
-    degree, lam = _checks.degree(degree, kind, len(sample.x)), _checks.number("lam", lam)
+    sample = _inputs.sample(x, y, weights, sigma, missing)
+    kind = _inputs.basis(basis, len(sample.x))
+    degree, lam = _inputs.degree(degree, kind, len(sample.x)), _inputs.number("lam", lam)
     return fit_problem(prepare(sample, kind, degree, lam, penalize_intercept, domain), lam)
 
 

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from jaxpoly import _checks, _scoring, _text
-from jaxpoly._problem import prepare
-from jaxpoly._sweep import sweep
+from jaxpoly import _inputs, _text
+from jaxpoly._engine import scoring
+from jaxpoly._engine.problem import prepare
+from jaxpoly._fitting.sweep import sweep
 from jaxpoly.core.bases import Basis
 
 if TYPE_CHECKING:
@@ -45,15 +46,15 @@ def learning_curve(
         noise: its standard deviation, the floor that the diagnosis compares errors with. By
             default it is estimated by the least leave-one-out error of a sweep over all rows.
     """
-    data, seed = _checks.sample(x, y, missing=missing), _checks.seed(seed)
-    kind = _checks.basis(basis, len(data.x))
-    degree, lam = _checks.degree(degree, kind, len(data.x)), _checks.number("lam", lam)
-    training, held = _checks.hold_out(data, validation, missing, seed)
+    data, seed = _inputs.sample(x, y, missing=missing), _inputs.seed(seed)
+    kind = _inputs.basis(basis, len(data.x))
+    degree, lam = _inputs.degree(degree, kind, len(data.x)), _inputs.number("lam", lam)
+    training, held = _inputs.hold_out(data, validation, missing, seed)
     n = len(training.y)
     sizes = [i + 1 for i in _text.thin(n, 100)] if sizes is None else sizes
-    sizes = _checks.axis("sizes", sizes, _checks.whole, least=1, most=n)
-    count = 1 if repeats is None else _checks.whole("repeats", repeats, least=1)
-    noise = None if noise is None else _checks.number("noise", noise)
+    sizes = _inputs.axis("sizes", sizes, _inputs.whole, least=1, most=n)
+    count = 1 if repeats is None else _inputs.whole("repeats", repeats, least=1)
+    noise = None if noise is None else _inputs.number("noise", noise)
 
     problem = prepare(data, kind, degree, lam, penalize_intercept, domain)
     held_triangle, terms = problem.on(held).triangle, np.array([problem.space.size()])
@@ -63,10 +64,10 @@ def learning_curve(
         order = np.arange(n) if repeats is None else rng.permutation(n)
         for i, size in enumerate(sizes):
             part = problem.part(training.take(order[:size]), lam)
-            grid = _scoring.grid_of(part, terms, np.array([lam]))
+            grid = scoring.grid_of(part, terms, np.array([lam]))
             new = held_triangle if part.space is problem.space else part.on(held).triangle
-            errors[0, i] += _scoring.held_out(grid, part.triangle).item() / size / count
-            errors[1, i] += _scoring.held_out(grid, new).item() / len(held.y) / count
+            errors[0, i] += scoring.held_out(grid, part.triangle).item() / size / count
+            errors[1, i] += scoring.held_out(grid, new).item() / len(held.y) / count
             deficient[i] |= grid.deficient.item()
     floor = _floor(training, held, unit) if noise is None else (noise / unit) ** 2
     train, validated = errors[:, sizes.argmax()].tolist()
@@ -88,7 +89,7 @@ def learning_curve(
     return LearningCurve(scores, diagnosis, reason)
 
 
-def _floor(training: _checks.Sample, held: _checks.Sample, unit: float) -> float:
+def _floor(training: _inputs.Sample, held: _inputs.Sample, unit: float) -> float:
     x, y = np.hstack([training.x, held.x]), np.concatenate([training.y, held.y])
     return float(sweep(x.T, y / unit).scores.loo.min())
 

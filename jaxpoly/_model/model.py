@@ -14,9 +14,10 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 from numpy.typing import ArrayLike
 
-from jaxpoly import _calculus, _checks, _formula, _storage, _summary
-from jaxpoly._refine import refine
-from jaxpoly._space import Space
+from jaxpoly import _inputs
+from jaxpoly._engine.space import Space
+from jaxpoly._model import calculus, formula, storage, summary
+from jaxpoly._model.refine import refine
 from jaxpoly.core.bases import CHEBYSHEV, POWERS, Basis, Span, conversion
 
 if TYPE_CHECKING:
@@ -65,7 +66,7 @@ class Model:
     origin: np.datetime64 | None  # if set, x is dates, counted in days from here
     notes: tuple[str, ...]
     powers: Float[np.ndarray, "1+terms terms"] | None = None  # [working; root] in powers of x
-    sample: _checks.Sample | None = None  # a loaded model has none
+    sample: _inputs.Sample | None = None  # a loaded model has none
 
     @property
     def degree(self) -> int:
@@ -142,8 +143,8 @@ class Model:
     def _points(self, x: Any, flag: bool = True) -> tuple[Float[np.ndarray, "inputs n"], tuple]:
         """Checked points, and the shape that answers should take."""
         inputs = len(self.names)
-        points = _checks.positions("x", _checks.by_name(x, self.names), self.origin)
-        _checks.require_finite("x", points)
+        points = _inputs.positions("x", _inputs.by_name(x, self.names), self.origin)
+        _inputs.require_finite("x", points)
         if inputs > 1 and points.shape[-1:] != (inputs,):
             raise ValueError(f"x must have {inputs} columns, got shape {points.shape}")
         column = inputs > 1 or (points.ndim == 2 and points.shape[1] == 1)
@@ -151,7 +152,7 @@ class Model:
         if flag and np.count_nonzero(outside := self._outside(points)):
             warnings.warn(
                 f"{outside.any(axis=0).sum()} of {points.shape[1]} points lie outside the fitted "
-                f"range ({_summary.fitted_range(self)}), where the fit is not to be trusted",
+                f"range ({summary.fitted_range(self)}), where the fit is not to be trusted",
                 ExtrapolationWarning,
                 stacklevel=3,
             )
@@ -180,7 +181,7 @@ class Model:
         from scipy.special import stdtrit
 
         freedom = math.inf if self.statistics.noise_known else self.n - self.dof
-        quantile = -stdtrit(freedom, (1 - _checks.level(level)) / 2)
+        quantile = -stdtrit(freedom, (1 - _inputs.level(level)) / 2)
         return quantile * self.statistics.noise * np.sqrt(self._leverage(points) + own)
 
     def _new_variance(self, weights: Any, sigma: Any, shape: tuple) -> Float[np.ndarray, " n"]:
@@ -197,8 +198,8 @@ class Model:
             raise ValueError(f"weights or sigma must have shape {shape}, got {np.shape(given)}")
         each = np.broadcast_to(given, shape).ravel()
         weights, sigma = (each, None) if sigma is None else (weights, each)
-        precision: Any = _checks.precisions(weights, sigma, len(each))
-        _checks.require_finite("weights or sigma", precision)
+        precision: Any = _inputs.precisions(weights, sigma, len(each))
+        _inputs.require_finite("weights or sigma", precision)
         with np.errstate(divide="ignore"):
             return 1 / precision / (1 if sigma is None else np.square(self.statistics.noise))
 
@@ -237,7 +238,7 @@ class Model:
         At λ > 0 this is the Bayesian interval, with the penalty as the prior.
         """
         points, shape = self._points(x)
-        new = _checks.one_of("kind", kind, ("prediction", "confidence")) == "prediction"
+        new = _inputs.one_of("kind", kind, ("prediction", "confidence")) == "prediction"
         own = self._new_variance(weights, sigma, shape) if new else 0
         centre, half = self._curve(points), self._half_width(points, level, own)
         return (centre - half).reshape(shape)[()], (centre + half).reshape(shape)[()]
@@ -246,16 +247,16 @@ class Model:
         """The `order`-th derivative at x (per day, for dates)."""
         self._one_input("derivative")
         points, shape = self._points(x)
-        order = _checks.whole("order", order, most=8)
-        return _calculus.derivative(self.space, self.working, points[0], order).reshape(shape)[()]
+        order = _inputs.whole("order", order, most=8)
+        return calculus.derivative(self.space, self.working, points[0], order).reshape(shape)[()]
 
     def integral(self, low: Any, high: Any) -> float:
         """The area under the curve from `low` to `high`."""
         self._one_input("integral")
         ends, shape = self._points([low, high])
         if shape != (2,):
-            raise ValueError(f"low and high must be single values, got {_checks.show(low)}")
-        return _calculus.integral(self.space, self.working, *ends[0])
+            raise ValueError(f"low and high must be single values, got {_inputs.show(low)}")
+        return calculus.integral(self.space, self.working, *ends[0])
 
     def invert(
         self,
@@ -273,16 +274,16 @@ class Model:
         `within=(low, high)` picks a branch.
         """
         self._one_input("invert")
-        seen = _checks.reals("y", y)
+        seen = _inputs.reals("y", y)
         own = self._new_variance(weights, sigma, seen.shape)
-        span = self.span if within is None else _checks.span("within", within, 1, self.origin)
-        x = _calculus.solutions(self.space, self.working, span[:, 0], seen.ravel(), self._as_x)
+        span = self.span if within is None else _inputs.span("within", within, 1, self.origin)
+        x = calculus.solutions(self.space, self.working, span[:, 0], seen.ravel(), self._as_x)
 
         def excess(at: np.ndarray, seen: np.ndarray, own: np.ndarray) -> np.ndarray:
             miss = np.abs(self._curve(at[None]) - seen)
             return miss - self._half_width(at[None], level, own)
 
-        ends = _calculus.bounds(excess, x, float(np.ptp(self.span)), seen.ravel(), own)
+        ends = calculus.bounds(excess, x, float(np.ptp(self.span)), seen.ravel(), own)
         return Inversion(*(self._as_x(part.reshape(seen.shape)[()]) for part in (x, *ends)))
 
     def to_numpy(self, kind: Any = np.polynomial.Polynomial) -> Any:
@@ -299,9 +300,9 @@ class Model:
 
         `variables` are the names or cells of the inputs: by default x (x1, x2, …) or A2 (B2, …).
         """
-        return _formula.expression(self, style, variables)
+        return formula.expression(self, style, variables)
 
-    def _data(self) -> _checks.Sample:
+    def _data(self) -> _inputs.Sample:
         if self.sample is None:
             raise ValueError("a loaded model does not hold the data that it was fitted to")
         return self.sample
@@ -335,7 +336,7 @@ class Model:
 
     def save(self, path: str | os.PathLike) -> None:
         """Write the model as JSON, atomically. `jaxpoly.load` reads it."""
-        _storage.write(self, path)
+        storage.write(self, path)
 
     def plot(self, ax: Axes | None = None, *, level: float = 0.95) -> Axes:
         """The data, the curve and its band. A new figure also shows the residuals."""
@@ -344,9 +345,9 @@ class Model:
         return plot_model(self, ax, level)
 
     def __repr__(self) -> str:
-        return _summary.describe_model(self)
+        return summary.describe_model(self)
 
 
 def load(path: str | os.PathLike) -> Model:
     """Read a model that `Model.save` wrote."""
-    return Model(**_storage.read(path, Statistics))
+    return Model(**storage.read(path, Statistics))

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-from jaxpoly._problem import Problem
-from jaxpoly._runtime import bucket, kernel, pad, tiles
-from jaxpoly.core.factor import inverse_factor
+from jaxpoly._engine.problem import Problem
+from jaxpoly._engine.runtime import bucket, kernel, pad, tiles
+from jaxpoly.core.eliminate import inverse_factor
 from jaxpoly.core.pivoting import Restated, plain_penalty, restate
 
 _factor = kernel(lambda R, T, lams: inverse_factor(R[..., None], T[..., None], lams))

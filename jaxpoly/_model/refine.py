@@ -3,8 +3,8 @@
 import numpy as np
 from jaxtyping import Float
 
-from jaxpoly._checks import Sample
-from jaxpoly._space import Space
+from jaxpoly._engine.space import Space
+from jaxpoly._inputs import Sample
 
 _MOST_POINTS = 20_000  # beyond this the step would cost far more than the fit
 

@@ -1,0 +1,1 @@
+"""Running the core: reducing data to a triangle, and solving and scoring a grid of cells."""

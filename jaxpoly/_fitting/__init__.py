@@ -1,0 +1,1 @@
+"""The everyday calls that fit one data set, or many series."""

@@ -1,0 +1,1 @@
+"""A fitted model: its curve, and what can be said of it."""
