@@ -1,12 +1,16 @@
 """What the experiments share: the command line, the noisy sine, and a few ways to draw."""
 
 import argparse
+import codecs
 import inspect
+import io
+import sys
 from pathlib import Path
 
 import numpy as np
 
 import jaxpoly as jp
+from jaxpoly._text import printable
 from jaxpoly.plot import COLORS, style
 
 NOISE = 0.3
@@ -34,6 +38,7 @@ def book_gaussians(count):
 
 def run(main, **files):
     """Call `main` in the figure style, with --out and a --NAME FILE option for each of `files`."""
+    spell_out_missing_symbols()
     parser = argparse.ArgumentParser(description=inspect.getmodule(main).__doc__)
     parser.add_argument("--out", type=Path, default="results", metavar="DIR", help="for figures")
     for name, meaning in files.items():
@@ -42,6 +47,15 @@ def run(main, **files):
     options.out.mkdir(parents=True, exist_ok=True)
     with style():
         main(**vars(options))
+
+
+def spell_out_missing_symbols():
+    """Print λ as "lambda" where the output cannot encode it, as in a pipe on Windows."""
+    codecs.register_error(
+        "spell", lambda error: (printable(error.object[error.start : error.end]), error.end)
+    )
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="spell")
 
 
 def sine(x):
@@ -56,10 +70,10 @@ def noisy_sine(n, seed, even=False):
 
 def print_table(title, labels, columns, form=".2f"):
     """One row for each label. Columns may stop short."""
-    cells = [["", *map(str, labels)]]
+    cells = [["", *(printable(str(label)) for label in labels)]]
     for heading, values in columns.items():
         blanks = [""] * (len(labels) - len(values))
-        cells.append([heading, *(format(value, form) for value in values), *blanks])
+        cells.append([printable(heading), *(format(value, form) for value in values), *blanks])
     aligned = [[cell.rjust(max(map(len, column))) for cell in column] for column in cells]
     print(title, *("  ".join(row).rstrip() for row in zip(*aligned, strict=True)), "", sep="\n")
 

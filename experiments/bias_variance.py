@@ -1,4 +1,4 @@
-"""Bias², variance and error of every degree × λ, over 1,000 resampled data sets.
+"""Bias², variance and error of every degree and penalty, over 1,000 resampled data sets.
 
 This script needs only jaxpoly: copy it, and put in your own target, noise and grid.
 """

@@ -1,14 +1,44 @@
 """Small pieces that every printed result shares."""
 
-from collections.abc import Iterable, Sequence
-from typing import Any
+import functools
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
+
+Result = TypeVar("Result")
+
+_SPELLINGS = {
+    "λ": "lambda", "α": "alpha", "β": "beta", "γ": "gamma", "θ": "theta", "σ": "sigma",
+    "χ": "chi", "π": "pi", "η": "eta", "ω": "omega", "Ω": "Ohm", "μ": "u", "µ": "u", "°": "deg",
+    "−": "-", "–": "-", "×": "x", "·": "*", "±": "+/-", "≤": "<=", "≥": ">=", "≈": "~", "→": "->",
+    "∞": "inf", "√": "sqrt", "‖": "||", "′": "'", "″": "''", "…": "...", "²": "^2", "³": "^3",
+    "₀": "0", "₁": "1", "₂": "2",
+}  # fmt: skip
+
+
+def printable(text: str) -> str:
+    """`text`, with any character that standard output cannot encode spelled out in ASCII."""
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    lacking = (symbol for symbol in set(text) if not symbol.encode(encoding, "ignore"))
+    return text.translate({ord(symbol): _spelled(symbol) for symbol in lacking})
+
+
+def _spelled(symbol: str) -> str:
+    return _SPELLINGS.get(symbol) or symbol.encode("ascii", "backslashreplace").decode()
+
+
+def printed(describe: Callable[[Result], str]) -> Callable[[Result], str]:
+    """Decorate a result's `__repr__`, so that printing it works whatever the output's encoding."""
+    return functools.wraps(describe)(lambda result: printable(describe(result)))
 
 
 def table(rows: Iterable[Sequence[Any]], digits: int = 4) -> str:
     """Aligned columns: the first to the left, the rest to the right."""
-    cells = [[c if isinstance(c, str) else f"{c:.{digits}g}" for c in row] for row in rows]
+    cells = [
+        [printable(c) if isinstance(c, str) else f"{c:.{digits}g}" for c in row] for row in rows
+    ]
     first, *widths = (max(map(len, column)) for column in zip(*cells, strict=True))
     return "\n".join(
         "  ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths)]).rstrip() for row in cells
@@ -44,11 +74,11 @@ def edge_note(degrees: np.ndarray, lams: np.ndarray, cell: tuple[int, ...], free
         edges.append(f"its {'highest' if degree == degrees.max() else 'lowest'} degree, {degree}")
     if len(lams) > 1 and lam and (degree or not free) and lam in (lams.min(), lams.max()):
         edges.append(f"its {'largest' if lam == lams.max() else 'smallest'} λ, {lam:.3g}")
-    return (
-        f"The best cell lies on the edge of the grid ({'; '.join(edges)}): try a wider grid."
-        * bool(edges)
-    )
+    if not edges:
+        return ""
+    return f"The best cell lies on the edge of the grid ({'; '.join(edges)}): try a wider grid."
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1 and noun != 'λ')}"
+    plural = "" if count == 1 or noun == "λ" else "s"
+    return f"{count:,} {noun}{plural}"

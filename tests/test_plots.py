@@ -5,9 +5,11 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
 from oracle import noisy_sine
 
 import jaxpoly as jp
+from jaxpoly.plot.grids import heat_map
 
 x, y = noisy_sine(30)
 
@@ -78,3 +80,46 @@ def test_race_and_learning_curve_draw():
     labels = [text.get_text() for text in rendered(race.plot()).get_legend().get_texts()]
     assert labels == ["_$a^$, rate 0.01", "_$a^$, rate 1 (diverged)"]
     assert "high bias" in rendered(jp.learning_curve(*noisy_sine(80), 1).plot()).get_title()
+
+
+@pytest.mark.parametrize(
+    ("degrees", "lams", "labels"),
+    [
+        ([0, 1, 3], 0, ["degree"]),
+        (3, [0.01, 0.1, 1], ["ln λ"]),
+        ([1, 3], [0.01, 1], ["degree", "ln λ", "ln λ"]),
+    ],
+)
+def test_every_panel_of_curves_has_curves(degrees, lams, labels):
+    study = jp.bias_variance(sine, noise=0.3, x=x, exact=True, degrees=degrees, lams=lams)
+    for given in (None, plt.subplots(1, 3)[1]):
+        axes = rendered(study.plot("curves", given))
+        assert [ax.get_xlabel() for ax in axes] == labels
+        assert [ax for ax in axes[0].figure.axes if ax.get_visible()] == list(axes)
+        assert all(len(line.get_xdata()) > 1 for ax in axes for line in ax.lines)
+        assert len({ax.get_title() for ax in axes}) == len(axes)
+
+
+@pytest.mark.parametrize("kind", ["maps", "curves", "fits"])
+def test_a_study_of_several_sizes_says_which_it_shows(kind):
+    study = jp.bias_variance(sine, [9, 20], noise=0.3, datasets=40, degrees=4, steps=[0, 99])
+    assert all("n = 20" in ax.get_title() for ax in study.plot(kind))
+    assert all("n = 9" in ax.get_title() for ax in study.plot(kind, n=9))
+
+
+@pytest.mark.parametrize(
+    ("values", "doubtful", "low", "high"),
+    [
+        ([0.501, 0.504, 0.2, 30, 1e3, 1e6, 1e12], [0, 0, 1, 1, 1, 1, 1], 0.2, 30),
+        ([0.501, 0.502, 0.503, 0.504, 1e12], [0, 0, 0, 0, 1], 0.501, 1.5),
+        ([1e-32, 1e-31, 1e-31, 1e-30, 0.01, 0.3], [0] * 6, 1e-8, 0.3),
+    ],
+)
+def test_colours_span_the_values(values, doubtful, low, high):
+    coords = {"degree": range(len(values)), "lam": [0]}
+    scores = xr.DataArray(np.c_[values], coords, name="error")
+    _, ax = plt.subplots()
+    heat_map(ax, scores, "Error", None, np.c_[doubtful] > 0)
+    norm = ax.images[0].norm
+    assert norm.vmin <= low
+    assert high <= norm.vmax < 1e6

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from jaxpoly import _inputs, _text
 from jaxpoly._engine import scoring
 from jaxpoly._engine.problem import prepare
-from jaxpoly._fitting.sweep import sweep
+from jaxpoly._fitting.noise_floor import noise_floor
 from jaxpoly.core.bases import Basis
 
 if TYPE_CHECKING:
@@ -44,7 +44,7 @@ def learning_curve(
         sizes: numbers of training points; by default all, or 100 spread out.
         repeats: average over this many random subsets, instead of taking the first rows.
         noise: its standard deviation, the floor that the diagnosis compares errors with. By
-            default it is estimated by the least leave-one-out error of a sweep over all rows.
+            default it is estimated from the scatter of y between neighbouring rows.
     """
     data, seed = _inputs.sample(x, y, missing=missing), _inputs.seed(seed)
     kind = _inputs.basis(basis, len(data.x))
@@ -91,7 +91,7 @@ def learning_curve(
 
 def _floor(training: _inputs.Sample, held: _inputs.Sample, unit: float) -> float:
     x, y = np.hstack([training.x, held.x]), np.concatenate([training.y, held.y])
-    return float(sweep(x.T, y / unit).scores.loo.min())
+    return noise_floor(x, y / unit)
 
 
 def _diagnose(train: float, validation: float, floor: float, unit: float) -> tuple[str, str]:
@@ -125,6 +125,7 @@ class LearningCurve:
 
         return plot_learning_curve(self.scores, self.diagnosis, ax)
 
+    @_text.printed
     def __repr__(self) -> str:
         shown = self.scores.isel(n=_text.thin(self.scores.n.size, 12))
         rows = zip(

@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 from numpy.typing import ArrayLike
 
-from jaxpoly import _inputs
+from jaxpoly import _inputs, _text
 from jaxpoly._engine.problem import prepare
 from jaxpoly._engine.runtime import bucket, kernel, on_cpu, pad, parallel, power_of_two, tiles
 from jaxpoly._fitting.fit import fit_problem
@@ -151,6 +151,7 @@ class Fits:
             curves[rows] = np.einsum("ts,tsp->sp", self._working[:, rows], terms)
         return curves
 
+    @_text.printed
     def __repr__(self) -> str:
         failed = np.flatnonzero(~self.ok)
         text = f"{len(self.ok):,} series, {self.coef.shape[1]} coefficients each"

@@ -211,6 +211,7 @@ class Sweep:
         by = self._criterion(by)
         return plot_sweep(self.scores, by, CRITERIA, self._best_cell(by), ax)
 
+    @_text.printed
     def __repr__(self) -> str:
         by = self._criterion(None)
         cell = self._best_cell(by)

@@ -14,7 +14,7 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 from numpy.typing import ArrayLike
 
-from jaxpoly import _inputs
+from jaxpoly import _inputs, _text
 from jaxpoly._engine.space import Space
 from jaxpoly._model import calculus, formula, storage, summary
 from jaxpoly._model.refine import refine
@@ -344,6 +344,7 @@ class Model:
 
         return plot_model(self, ax, level)
 
+    @_text.printed
     def __repr__(self) -> str:
         return summary.describe_model(self)
 

@@ -81,6 +81,7 @@ class Race:
         last = {name: self.scores[name].values[-1] for name in ("degree", "lam")}
         return plot_race(self.scores.sel(last | cell), score, ax)
 
+    @_text.printed
     def __repr__(self) -> str:
         scores = self.scores
         rows = [("optimizer", "arrived", "median steps", "worst final gap", "diverged")]

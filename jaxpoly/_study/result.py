@@ -122,11 +122,19 @@ class Study:
 
     def plot(self, kind: str = "maps", axes: Any = None, *, n: int | None = None) -> Any:
         """Heat "maps" of the scores, "curves" through the best cell, or sample "fits"."""
+        outcome = self._at(n)
+        axes = self._draw(_inputs.one_of("kind", kind, ("maps", "curves", "fits")), outcome, axes)
+        if self._n_axis:
+            for ax in axes:
+                ax.title.set_text(f"{ax.get_title()}\nn = {outcome.run.setup.source.n:,}")
+        return axes
+
+    def _draw(self, kind: str, outcome: Outcome, axes: Any) -> Any:
         from jaxpoly.plot import study
 
-        outcome = self._at(n)
         scores, (row, column) = self._labelled(outcome), outcome.best or (0, 0)
-        if _inputs.one_of("kind", kind, ("maps", "curves", "fits")) == "curves":
+        n = outcome.run.setup.source.n
+        if kind == "curves":
             return study.plot_curves(scores, (row, column), axes)
         if kind == "maps":
             return study.plot_maps(scores, outcome.best, axes)
@@ -183,6 +191,7 @@ class Study:
                 )
             if flags["unsettled"][row, column]:
                 lines.append("The best cell's own estimate has not settled: use more data sets.")
+        lines.append(self._passed_over(outcome, symbol))
         for flag, meaning in (
             ("unsettled", "a few data sets dominate their variance"),
             ("rank_deficient", "they are minimum-norm fits"),
@@ -190,6 +199,23 @@ class Study:
             if count := flags[flag].sum():
                 lines.append(f"Marked {flag}: {count} of the cells; {meaning}")
         return list(filter(None, lines))
+
+    def _passed_over(self, outcome: Outcome, symbol: str) -> str:
+        """A sentence if a cell that cannot be chosen shows a lower error than the best."""
+        error = np.where(np.isfinite(outcome.scores["error"]), outcome.scores["error"], np.inf)
+        chosen = np.inf if outcome.best is None else error[outcome.best]
+        row, column = np.unravel_index(error.argmin(), error.shape)
+        if not error[row, column] < chosen * (1 - 1e-9) - 1e-24:  # more than rounding
+            return ""
+        if outcome.flags["rank_deficient"][row, column]:
+            reason = "some data sets have too few distinct x to determine it"
+        else:
+            reason = "rare gaps in x make its true variance infinite, which any λ > 0 would cure"
+        return (
+            f"Passed over: degree {self._degrees[row]}, {symbol} = {outcome.run.lanes[column]:.3g} "
+            f"has the lowest error here, {float(self._labelled(outcome).error[row, column]):.4g}, "
+            f"but {reason}"
+        )
 
     def _regimes(self, outcome: Outcome, symbol: str) -> list[str]:
         """Where the excess over the noise is at least twice the best cell's, and why."""
@@ -216,6 +242,7 @@ class Study:
             )
         return lines
 
+    @_text.printed
     def __repr__(self) -> str:
         return "\n\n".join("\n".join(self._finding(outcome)) for outcome in self._outcomes)
 

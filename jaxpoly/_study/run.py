@@ -48,8 +48,9 @@ def execute(run: Run, options: Options) -> Outcome:
     flags = {"rank_deficient": deficient[:, None] & unpenalised}
     # With random inputs and no penalty, a rare data set with a wide gap in x dominates: the true
     # variance is infinite from degree (n − 1)/2, and its estimate erratic from half of that.
+    # The gap magnifies noise. With none, or among finitely many resamples, the variance is finite.
     reach = (setup.sizes[:, None] - 1) / max(source.n - 1, 1) * (source.fixed_x is None)
-    wild = unpenalised & ~flags["rank_deficient"]
+    wild = unpenalised & ~flags["rank_deficient"] & (setup.noise > 0)
     barred = flags["rank_deficient"] | wild & (reach >= 1 / 2) | ~np.isfinite(error)
     cell = np.unravel_index(np.where(barred, np.inf, error).argmin(), error.shape)
     best = None if barred.all() else (int(cell[0]), int(cell[1]))

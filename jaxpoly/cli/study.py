@@ -2,7 +2,6 @@
 
 import argparse
 import contextlib
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +11,9 @@ import jaxpoly as jp
 from jaxpoly import _inputs
 from jaxpoly._files import replacing
 from jaxpoly.cli import options as shared
+from jaxpoly.cli.target import parse_target
 from jaxpoly.table import write_csv
 
-_FUNCTIONS = (
-    "sin cos tan arctan sinh cosh tanh exp log sqrt abs sign sinc floor where minimum maximum pi e"
-)
 _FIGURES = {"maps": "heat_maps.png", "curves": "curves.png", "fits": "sample_fits.png"}
 
 
@@ -32,27 +29,6 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("--lams", nargs="+", metavar="L", help="a list, or LOW:HIGH:COUNT spaced evenly in ln λ")
     shared.add_basis_options(parser)
     add("--seed", type=int, default=0, help="(0)")
-
-
-def _target(formula: str) -> Callable:
-    names = {name: getattr(np, name) for name in _FUNCTIONS.split()}
-    try:
-        code = compile(formula.replace("^", "**").strip(), "--target", "eval")
-    except SyntaxError as error:
-        raise ValueError(f"--target {formula!r} is not a formula in x: {error.msg}") from None
-    if unknown := set(code.co_names) - {"x", *names}:
-        raise ValueError(
-            f"--target uses {', '.join(sorted(unknown))}; it may use x, {', '.join(names)}"
-        )
-
-    def target(x: np.ndarray) -> np.ndarray:
-        try:
-            return np.broadcast_to(eval(code, {"__builtins__": {}, "x": x, **names}), x.shape)
-        except (ArithmeticError, LookupError, NameError, TypeError, ValueError) as error:
-            raise ValueError(f"--target {formula!r} cannot be evaluated: {error}") from None
-
-    target.__name__ = formula
-    return target
 
 
 def _axis(option: str, words: list[str] | None) -> Any:
@@ -76,7 +52,7 @@ def execute(options: argparse.Namespace) -> None:
     existing = next(folder for folder in (options.out, *options.out.parents) if folder.exists())
     shared.require_writable(existing, "--out")
     study = jp.bias_variance(
-        _target(options.target),
+        parse_target(options.target),
         options.n,
         noise=options.noise,
         datasets=options.datasets,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 
 
 def _ticks(values: np.ndarray, axis: str, most: int) -> tuple[list[int], list[str]]:
-    places = list(range(0, len(values), -(-len(values) // most)))
+    places = list(range(0, len(values), math.ceil(len(values) / most)))
     if axis != "lam":
         return places, [f"{values[i]:.3g}" for i in places]
     logs = (f"{round(np.log(values[i]), 1) + 0:g}" if values[i] else "−∞" for i in places)
@@ -35,6 +36,32 @@ def _plain_ticks(axis: Any) -> None:
     axis.set_minor_formatter(_PlainLog(minor_thresholds=(1.5, 0.5)))
 
 
+def _colour_scale(
+    values: np.ma.MaskedArray, doubtful: np.ndarray, higher_is_better: bool
+) -> Normalize:
+    """Colours from the best value to past the typical one. A few wild cells may run off the end."""
+    every = values.compressed() if values.count() else np.ones(1)
+    trusted = values[~doubtful].compressed()
+    trusted = trusted if len(trusted) else every
+    if higher_is_better or every.min() < 0 or every.max() == 0:
+        return Normalize(min(np.quantile(trusted, 0.2), np.median(every)), every.max())
+    high = np.quantile(trusted, 0.9, method="higher") or every.max()
+    above_rounding = trusted[trusted > 1e-20 * high]
+    typical = np.median(above_rounding) if len(above_rounding) else high
+    # Where most cells are doubtful, they too need colours that tell them apart.
+    high = min(max(high, np.median(every), 3 * typical), 1e4 * typical, every.max())
+    low = max(every.min(), 1e-8 * high)
+    return LogNorm(low, max(high, 1.001 * low))
+
+
+def _arrows(values: np.ndarray, norm: Normalize) -> str:
+    """The ends of the colour bar that some values lie beyond."""
+    below, above = np.any(values < norm.vmin), np.any(values > norm.vmax)
+    if below:
+        return "both" if above else "min"
+    return "max" if above else "neither"
+
+
 def heat_map(
     ax: Axes, scores: xr.DataArray, title: str, best: tuple[int, int] | None, doubtful: np.ndarray
 ) -> None:
@@ -42,24 +69,16 @@ def heat_map(
     rows, columns = (np.argsort(scores[name].values) for name in scores.dims)
     values, doubtful = scores.values[rows][:, columns], doubtful[rows][:, columns]
     values = np.ma.masked_invalid(values)
-    # A few wild cells must not use up the colours that tell the good ones apart.
-    trusted = values[~doubtful].compressed()
-    trusted = trusted if len(trusted) else np.append(values.compressed(), 1.0)
-    low, high = trusted.min(), np.quantile(trusted, 0.9, method="higher")
-    logarithmic = low >= 0 and high > 0 and scores.name != "log_evidence"
-    if logarithmic:
-        low, high = max(low, high * 1e-8), min(high, 1e4 * np.median(trusted) or high)
-        values, norm = np.ma.maximum(values, low), LogNorm(low, max(high, low * 1.001))
-    else:
-        low, high = np.quantile(trusted, 0.2), trusted.max()
+    norm = _colour_scale(values, doubtful, higher_is_better=scores.name == "log_evidence")
+    logarithmic = isinstance(norm, LogNorm)
     image = ax.imshow(
-        values,
+        values.clip(norm.vmin, None) if logarithmic else values,
         origin="lower",
         aspect="auto",
         interpolation="nearest",
-        norm=norm if logarithmic else Normalize(low, high),
+        norm=norm,
     )
-    bar = ax.figure.colorbar(image, ax=ax, extend="max" if logarithmic else "min")
+    bar = ax.figure.colorbar(image, ax=ax, extend=_arrows(values.compressed(), norm))
     if logarithmic:
         _plain_ticks(bar.ax.yaxis)
 
@@ -84,6 +103,8 @@ def curves(ax: Axes, lines: dict[str, xr.DataArray], styles: dict[str, Any] | No
         if axis == "lam":
             line, x = line[x > 0], np.log(x[x > 0])
         look = {"marker": "o" if len(x) < 25 else "", "ms": 4} | (styles or {}).get(label, {})
+        if len(x) == 1:
+            look["marker"] = "o"  # a line of one point would not show
         ax.plot(x, line.values, label=label, **look)
     if axis == "step":
         ax.set_xscale("symlog")

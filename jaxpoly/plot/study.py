@@ -41,7 +41,9 @@ def _setting(cell: Any, axis: str) -> str:
 
 def _panels(axes: Any, count: int, **options: Any) -> Any:
     if axes is None:
-        return figure(1, count, **options)[1]
+        return np.atleast_1d(figure(1, count, **options)[1])
+    if count == 1 and np.ndim(axes) == 0:
+        return np.array([axes])
     if np.shape(axes) != (count,):
         raise ValueError(f"axes must be a row of {count} axes, got shape {np.shape(axes)}")
     return axes
@@ -64,11 +66,26 @@ def plot_maps(scores: xr.Dataset, best: tuple[int, int] | None, axes: Any) -> An
     return axes
 
 
-def plot_curves(scores: xr.Dataset, cell: tuple[int, int], axes: Any) -> Any:
+def _cuts(scores: xr.Dataset, cell: tuple[int, int]) -> list[tuple[str, int]]:
+    """The axis and position that each panel holds fixed. None runs along an axis of one value."""
     degree, other = map(str, scores.error.dims)
+    along_degree, along_other = (other, cell[1]), (degree, cell[0])
+    if scores.sizes[other] == 1:
+        return [along_degree]
+    if scores.sizes[degree] == 1:
+        return [along_other]
+    highest_of_the_rest = next(i for i in np.argsort(-scores.degree.values) if i != cell[0])
+    return [along_degree, along_other, (degree, int(highest_of_the_rest))]
+
+
+def plot_curves(scores: xr.Dataset, cell: tuple[int, int], axes: Any) -> Any:
+    cuts = _cuts(scores, cell)
     with style():
-        axes = _panels(axes, 3)
-        cuts = [(other, cell[1]), (degree, cell[0]), (degree, int(scores.degree.values.argmax()))]
+        if np.shape(axes) == (3,):  # a row made for a full grid
+            for spare in axes[len(cuts) :]:
+                spare.set_visible(False)
+            axes = axes[: len(cuts)]
+        axes = _panels(axes, len(cuts))
         for ax, (fixed, index) in zip(axes, cuts, strict=True):
             cut = scores.isel({fixed: index})
             curves(ax, {label: cut[name] for name, label in _LABELS.items() if name in cut}, _LOOKS)
