@@ -72,7 +72,7 @@ def heat_map(
     norm = _colour_scale(values, doubtful, higher_is_better=scores.name == "log_evidence")
     logarithmic = isinstance(norm, LogNorm)
     image = ax.imshow(
-        values.clip(norm.vmin, None) if logarithmic else values,
+        np.clip(values, norm.vmin, None) if logarithmic else values,
         origin="lower",
         aspect="auto",
         interpolation="nearest",
