@@ -1,4 +1,5 @@
 import datetime
+import pickle
 
 import numpy as np
 import pandas as pd
@@ -130,6 +131,94 @@ def test_printed_and_pasted_formulas_give_the_predictions(offset):
     assert_close(names["y"], model(points), 1e-10)
 
 
+def from_table(model, at):
+    """Predictions from nothing but the printed table of coefficients."""
+    _, table, _ = str(model).split("\n\n")
+    rows, names = table.splitlines()[1:], {"x": at}
+    if "where" in rows[-1]:
+        exec(rows.pop().replace("where", "").strip(), names)
+    return sum(float(row.split()[1]) * eval(row.split()[0], names) for row in rows)
+
+
+@pytest.mark.parametrize("degree", range(1, 10))
+def test_the_printed_table_gives_the_predictions(degree):
+    years = 1959 + 65 * x
+    model = jp.fit(years, 315 + 100 * x**2 + y, degree)
+    np.testing.assert_allclose(from_table(model, years), model(years), atol=1e-4)
+
+
+def test_a_table_in_u_has_its_own_errors():
+    years = np.linspace(1990, 2010, 30)
+    rows = str(jp.fit(years, y, 8)).split("\n\n")[1].splitlines()[1:-1]
+    theirs = sm.OLS(y, powers((years - 2000) / 10, 8)).fit()
+    np.testing.assert_allclose([float(row.split()[2]) for row in rows], theirs.bse, rtol=1e-3)
+
+
+@pytest.mark.parametrize("outlier", [100, 9999, -1e6])
+def test_beside_a_far_outlier_other_forms_are_right_or_refused(outlier, tmp_path):
+    points, given = np.r_[np.arange(20.0), outlier], set()
+    for degree in range(1, 11):
+        fitted = jp.fit(points, np.log1p(np.abs(points)), degree)
+        fitted.save(tmp_path / "model.json")
+        for model in (fitted, jp.load(tmp_path / "model.json")):
+            for form in (
+                lambda m: eval(m.formula(), {"x": points}),
+                lambda m: m.to_numpy()(points),
+            ):
+                try:
+                    values = form(model)
+                except ValueError as error:
+                    assert "use the model itself" in str(error)
+                else:
+                    np.testing.assert_allclose(values, model(points), atol=2e-5)
+                    given.add(degree)
+            if "No table" not in str(model):
+                np.testing.assert_allclose(from_table(model, points), model(points), atol=2e-5)
+    assert {1, 2} <= given
+
+
+def test_formulas_bracket_their_variables_and_fit_in_a_cell():
+    model = jp.fit(x, y, 3)
+    assert_close(eval(model.formula(variables=["t-1"]), {"t": AT + 1}), model(AT), 1e-10)
+    wide = jp.fit(np.random.default_rng(0).normal(size=(30, 30)), y, 2, 1)
+    assert "*x30**2" in wide.formula()
+    with pytest.raises(ValueError, match="limit is 8,192"):
+        wide.formula("spreadsheet")
+
+
+def test_invert_finds_fiellers_distant_bound():
+    points, readings = np.arange(5.0), [0, 2, 1.1, 3.5, 3.7]
+    (b, a), cov = np.polyfit(points, readings, 1, cov=True)
+    t2, noise = 3.182446305284263**2, np.sum((a + b * points - readings) ** 2) / 3
+    # (a + b x − 3.5)² = t² × the variance of a new reading at x
+    variance = np.array([cov[0, 0], 2 * cov[0, 1], cov[1, 1] + noise])
+    ends = np.sort(np.roots(np.polymul([b, a - 3.5], [b, a - 3.5]) - t2 * variance))
+    assert jp.fit(points, readings, 1).invert(3.5)[1:] == pytest.approx(ends, rel=1e-9)
+    assert ends[1] == pytest.approx(26.81, abs=0.005)
+
+
+def test_invert_answers_each_reading_and_flags_those_outside():
+    points = np.linspace(1, 3, 9)
+    model = jp.fit(points, points**2 + 1e-9 * y[:9], 2)
+    with pytest.warns(jp.ExtrapolationWarning, match="3 of 5 readings"):
+        found = model.invert([4, 9.61, 0.25, -1, np.nan])
+    for part in found:
+        np.testing.assert_allclose(part, [2, 3.1, 0.5, np.nan, np.nan], rtol=1e-7)
+    assert pickle.loads(pickle.dumps(found)).outside.tolist() == [False, True, True, True, False]
+    assert model.invert(9.61).outside
+    with pytest.raises(ValueError, match="no solution"):
+        model.invert(9.61, within=(1, 2))
+
+
+def test_no_band_where_the_noise_level_is_unknown():
+    points = np.linspace(0, 1, 10)
+    model = jp.fit(points, y[:10], 9, np.exp(-18))
+    assert np.isnan(model.interval(0.5)).all() and "No intervals" in str(model)
+    ax = model.plot()
+    assert np.abs(ax.get_ylim()).max() < 2 * np.abs(model(np.linspace(0, 1, 400))).max()
+    assert "No band" in ax.get_title() and "degrees of freedom" in ax.get_title()
+
+
 def test_extrapolation_is_flagged():
     model = jp.fit([0, 1, 2], [0, 1, 4], 2)
     with pytest.warns(jp.ExtrapolationWarning, match="1 of 2 points"):
@@ -155,7 +244,13 @@ def test_dates_count_days_from_a_stored_origin(convert):
     assert model(convert(days[6:8])) == pytest.approx([9, 10])
     assert model(datetime.datetime(2024, 2, 26, 12)) == pytest.approx(4.5)
     assert model.invert(5).x == np.datetime64("2024-02-27")
-    assert eval(model.formula("spreadsheet")[1:], {"A2": 45348}) == pytest.approx(4)
+    for epoch in (datetime.date(1899, 12, 30), datetime.date(1904, 1, 1)):  # both kinds of workbook
+
+        def serial(*date, epoch=epoch):
+            return (datetime.date(*date) - epoch).days
+
+        sheet = {"A2": serial(2024, 2, 26), "DATE": serial}
+        assert eval(model.formula("spreadsheet")[1:], sheet) == pytest.approx(4)
     with pytest.raises(TypeError, match="must hold dates"):
         model(3)
 

@@ -45,6 +45,20 @@ def test_what_is_left_out_maximises_the_evidence(given):
     assert posterior.log_evidence == pytest.approx(-best.fun, rel=1e-9)
 
 
+@pytest.mark.parametrize("alpha", [None, 0.01])
+def test_bands_allow_for_an_estimated_beta(alpha):
+    rng, points, hits = np.random.default_rng(0), np.linspace(0, 1, 5), []
+    for _ in range(800):
+        posterior = jp.posterior(points, 1 + 2 * points + 0.1 * rng.normal(size=5), 1, alpha)
+        new = 1.6 + 0.1 * rng.normal()
+        low, high = posterior.interval(0.3)
+        least, most = posterior.interval(0.3, kind="confidence")
+        hits.append([low < new < high, least < 1.6 < most])
+    np.testing.assert_allclose(np.mean(hits, axis=0), 0.95, atol=3 * np.sqrt(0.95 * 0.05 / 800))
+    drawn = posterior.draw(0.3, 100_000)
+    assert np.mean((least < drawn) & (drawn < most)) == pytest.approx(0.95, abs=0.003)
+
+
 def test_evidence_with_more_terms_than_points():
     wide = np.polynomial.legendre.legvander(2 * x - 1, 30)
     expected = multivariate_normal(cov=wide @ wide.T / 2 + np.eye(15) / 1e14).logpdf(y)

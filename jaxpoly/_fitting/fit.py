@@ -2,7 +2,6 @@
 
 import math
 import warnings
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,7 +20,7 @@ def fit(
     lam: float = 0.0,
     basis: str | Basis = "scaled",
     penalize_intercept: bool = False,
-    domain: Any = None,
+    domain: _inputs.Domain = None,
     weights: ArrayLike | None = None,
     sigma: ArrayLike | None = None,
     missing: str = "raise",
@@ -29,7 +28,8 @@ def fit(
     """Minimise ½ Σ wᵢ (fit(xᵢ) − yᵢ)² + ½ λ‖θ‖², where θ are the coefficients of `basis`.
 
     Args:
-        x: numbers or dates of shape (N,), or several inputs of shape (N, d).
+        x: numbers, dates, durations or periods of shape (N,); or several inputs, of shape
+            (N, d) or as a dict of columns. Labelled arguments are aligned by their labels.
         degree: the highest total degree. Only a basis of fixed size may leave it out.
         basis: "scaled", "monomial", "standardized", "legendre", "chebyshev", or a `Fourier`,
             `Gaussian` or `Sigmoidal` object. It decides what λ penalises.
@@ -99,4 +99,5 @@ def fit_problem(problem: Problem, lam: float, notes: tuple[str, ...] = ()) -> Mo
         notes=notes,
         powers=powers,
         sample=sample,
+        named=sample.named,
     )

@@ -26,17 +26,19 @@ def fit_many(
     *,
     basis: str | Basis = "scaled",
     penalize_intercept: bool = False,
-    domain: Any = None,
+    domain: _inputs.Domain = None,
 ) -> "Fits":
     """`fit` for each row of y, of shape (series, n); x has that shape too, or is shared, (n,).
 
-    NaN and masked entries are gaps, and are left out of their own series only.
+    NaN and masked entries are gaps, and are left out of their own series only. Labels decide
+    the axis: `fit_many(da.time, da)` and `fit_many(frame.index, frame)` fit along time.
     """
-    x, y = _inputs.series(x, y)
+    x, y, origin, axis = _inputs.series(x, y)
     kind = _inputs.basis(basis)
     degree, lam = _inputs.degree(degree, kind, 1), _inputs.number("lam", lam)
     how = Settings(kind, degree, _inputs.free_intercept(penalize_intercept), lam > 0)
-    scale = None if domain is None else _inputs.span("domain", domain)
+    scale = None if domain is None else _inputs.span("domain", domain, 1, origin)
+    days = None if scale is None else scale[:, 0]  # the domain, as numbers like x
     count, size = len(y), kind.size(degree, 1)
     shape = kind.parameters(degree, np.zeros((2, 1))).shape
     done = Series(
@@ -46,7 +48,7 @@ def fit_many(
 
     def single(x: np.ndarray, y: np.ndarray, needs_rank: bool) -> Model | None:
         sample = _inputs.sample(x, y, missing="drop")
-        problem = prepare(sample, kind, degree, lam, penalize_intercept, domain)
+        problem = prepare(sample, kind, degree, lam, penalize_intercept, days)
         if needs_rank and problem.rank(size) < size:
             return None
         return fit_problem(problem, lam)
@@ -67,7 +69,17 @@ def fit_many(
     if not done.ok.all():
         for array in (done.coef, done.working, done.parameters, done.residual_se):
             array[..., ~done.ok] = np.nan
-    return Fits(done.coef.T, done.residual_se, done.n, done.ok, kind, done.working, done.parameters)
+    return Fits(
+        done.coef.T,
+        done.residual_se,
+        done.n,
+        done.ok,
+        kind,
+        done.working,
+        done.parameters,
+        origin,
+        axis,
+    )
 
 
 def _share_factor(
@@ -134,12 +146,17 @@ class Fits:
     _basis: Basis
     _working: Float[np.ndarray, "terms series"]
     _parameters: Float[np.ndarray, "... series"]
+    origin: _inputs.Time | None  # if set, x is times, counted in days from here
+    _axis: _inputs.Axis  # the labels of the series
 
     def __call__(self, x: ArrayLike) -> Float[np.ndarray, "series points"]:
         """Every series' curve at x, of shape (points,) or (series, points)."""
-        points: np.ndarray = np.atleast_2d(_inputs.reals("x", x, gaps=True))
+        if len(_inputs.labelled(x).axes) == 2:
+            x = _inputs.aligned("x", x, "the fitted y", [self._axis])
+        points: np.ndarray = np.atleast_2d(_inputs.positions("x", x, self.origin))
+        _inputs.require_finite("x", points, gaps=True)
         count = len(self.ok)
-        if points.ndim != 2 or len(points) not in (1, count):
+        if points.ndim != 2 or not points.size or len(points) not in (1, count):
             raise ValueError(
                 f"x must have shape (points,) or ({count}, points), got {points.shape}"
             )
@@ -149,7 +166,7 @@ class Fits:
             with np.errstate(invalid="ignore"):
                 terms = self._basis.terms(self._parameters[..., rows], points[None, rows])
             curves[rows] = np.einsum("ts,tsp->sp", self._working[:, rows], terms)
-        return curves
+        return _inputs.with_gaps(curves, points[None])
 
     @_text.printed
     def __repr__(self) -> str:

@@ -30,22 +30,27 @@ class Posterior(Model):
         return self.coef
 
     def std(self, x: ArrayLike) -> Any:
-        """The predictive standard deviation, noise included (PRML eq. 3.59)."""
-        points, shape = self._points(x)
+        """The predictive standard deviation, noise included, at this β (PRML eq. 3.59)."""
+        points, shape, _ = self._points(x)
         return (self.statistics.noise * np.sqrt(1 + self._leverage(points))).reshape(shape)[()]
 
-    def draw(self, x: ArrayLike, count: int = 5, seed: int = 0) -> Float[np.ndarray, "count *x"]:
+    def draw(
+        self, x: ArrayLike, count: int = 5, seed: _inputs.Seed = 0
+    ) -> Float[np.ndarray, "count *x"]:
         """Curves sampled from the posterior, at x."""
-        points, shape = self._points(x)
+        points, shape, _ = self._points(x)
         size = (_inputs.whole("count", count, least=1), len(self.root))
-        normal = np.random.default_rng(_inputs.seed(seed)).standard_normal(size)
-        coef = self.working + self.statistics.noise * normal @ self.root
-        return (coef @ self.space.terms(points)).reshape(-1, *shape)
+        rng = np.random.default_rng(_inputs.seed(seed))
+        deviates = rng.standard_normal(size)
+        if not self.statistics.noise_known:  # each curve has its own noise level: Student's t
+            deviates /= np.sqrt(rng.chisquare(self._freedom, (size[0], 1)) / self._freedom)
+        coef = self.working + self.statistics.noise * deviates @ self.root
+        return (coef @ self._terms(points)).reshape(-1, *shape)
 
     def kernel(self, x: ArrayLike, other: ArrayLike) -> Any:
         """The equivalent kernel (PRML eq. 3.62): the weight, at x, of a reading at `other`."""
-        (first, rows), (second, columns) = self._points(x), self._points(other)
-        left, right = (self.root @ self.space.terms(points) for points in (first, second))
+        (first, rows, _), (second, columns, _) = self._points(x), self._points(other)
+        left, right = (self.root @ self._terms(points) for points in (first, second))
         return (left.T @ right).reshape(rows + columns)[()]
 
 
@@ -58,13 +63,14 @@ def posterior(
     *,
     basis: str | Basis = "scaled",
     penalize_intercept: bool = False,
-    domain: Any = None,
+    domain: _inputs.Domain = None,
     missing: str = "raise",
 ) -> Posterior:
     """The posterior under a prior N(0, 1/α) on each penalised coefficient and noise N(0, 1/β).
 
     Whichever of `alpha` and `beta` is left out is set to maximise the evidence. A free intercept
-    has a flat prior.
+    has a flat prior. An estimated β is uncertain: it rests on n − dof degrees of freedom (PRML
+    eq. 3.95), so intervals and draws then follow Student's t.
     """
     sample = _inputs.sample(x, y, missing=missing)
     kind = _inputs.basis(basis, len(sample.x))
@@ -80,13 +86,14 @@ def posterior(
         noise = math.sqrt(1 / beta if beta else lam / (alpha or 1))
     else:
         noise = problem.unit * math.sqrt(twice_loss / (problem.n - problem.space.free))
+    noise_known = beta is not None
     beta = beta or 1 / noise / noise
     alpha = alpha or lam * beta
     model = fit_problem(
         problem, lam, (f"α = {alpha:.6g}, β = {beta:.6g}, log evidence {evidence:.6g}",)
     )
     fields = {field.name: getattr(model, field.name) for field in dataclasses.fields(model)}
-    fields["statistics"] = model.statistics._replace(noise=noise, noise_known=True)
+    fields["statistics"] = model.statistics._replace(noise=noise, noise_known=noise_known)
     return Posterior(**fields, alpha=alpha, beta=beta, log_evidence=evidence)
 
 

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import copy
 import warnings
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -35,19 +36,19 @@ CRITERIA = {
 def sweep(
     x: ArrayLike,
     y: ArrayLike,
-    degrees: Any = None,
-    lams: Any = None,
+    degrees: _inputs.Grid | None = None,
+    lams: _inputs.Grid | None = None,
     validation: tuple[ArrayLike, ArrayLike] | None = None,
     folds: int | ArrayLike | None = None,
     *,
     basis: str | Basis = "scaled",
     penalize_intercept: bool = False,
-    domain: Any = None,
+    domain: _inputs.Domain = None,
     weights: ArrayLike | None = None,
     sigma: ArrayLike | None = None,
     missing: str = "raise",
     beta: float | None = None,
-    seed: int = 0,
+    seed: _inputs.Seed = 0,
 ) -> Sweep:
     """Fit and score every degree × λ. Arguments shared with `fit` mean the same.
 
@@ -66,7 +67,9 @@ def sweep(
         lams = [0, *typical * np.logspace(-8, 3, 23)]
     lams = _inputs.axis("lams", lams, _inputs.number)
     _inputs.cells(degrees, lams, terms=kind.size(degrees.max(), len(sample.x)))
-    labels = None if folds is None else _fold_labels(folds, sample, np.shape(y)[0], seed)
+    if folds is not None:
+        folds = _inputs.per_row("folds", folds, x, y, weights, sigma)
+    labels = None if folds is None else _fold_labels(folds, sample, np.size(y), seed)
     if validation is not None:
         held = _inputs.validation(validation, sample, missing)
     if beta is not None or sample.absolute:
@@ -91,7 +94,7 @@ def sweep(
         "log_evidence": scoring.log_evidence(problem, fitted, beta),
         "rank_deficient": grid.deficient,
     }
-    return Sweep(problem, degrees, lams, errors, others, domain)
+    return Sweep(problem, degrees, lams, errors, others, copy.deepcopy(domain))
 
 
 def _highest_degree(sample: _inputs.Sample, kind: Basis) -> int:
@@ -102,7 +105,7 @@ def _highest_degree(sample: _inputs.Sample, kind: Basis) -> int:
 
 
 def _fold_labels(
-    folds: Any, sample: _inputs.Sample, given: int, seed: int
+    folds: _inputs.Values, sample: _inputs.Sample, given: int, seed: _inputs.Seed
 ) -> Int[np.ndarray, " n"]:
     n = len(sample.y)
     if np.ndim(folds) == 0:
@@ -130,7 +133,7 @@ class Sweep:
     lams: Float[np.ndarray, " lams"]
     _errors: dict[str, np.ndarray]  # in the problem's unit, so that they compare at any scale
     _others: dict[str, np.ndarray]
-    _domain: Any
+    _domain: _inputs.Domain
 
     @cached_property
     def _scores(self) -> dict[str, np.ndarray]:
@@ -181,6 +184,7 @@ class Sweep:
 
     def _model(self, degree: int, lam: float, notes: tuple[str, ...]) -> Model:
         sample, space = self._problem.sample, self._problem.space
+        sample.borrowed.require_unchanged()
         degree, lam = _inputs.degree(degree, space.basis, len(sample.x)), _inputs.number("lam", lam)
         problem = prepare(sample, space.basis, degree, lam, not space.free, self._domain)
         return fit_problem(problem, lam, notes)
@@ -198,11 +202,11 @@ class Sweep:
         note = f"Chosen by {CRITERIA[by]} from {self._size}."
         if by != "validation":
             note += " Errors are optimistic, since the same data chose the model."
+        notes = [note]
         if edge := self._edge_note(cell):
             warnings.warn(edge, stacklevel=2)
-        return self._model(
-            self.degrees[cell[0]], self.lams[cell[1]], (note, edge)[: 1 + bool(edge)]
-        )
+            notes.append(edge)
+        return self._model(self.degrees[cell[0]], self.lams[cell[1]], tuple(notes))
 
     def plot(self, ax: Axes | None = None, *, by: str | None = None) -> Axes:
         """A heat map of one criterion; or curves, if the grid has a single degree or λ."""

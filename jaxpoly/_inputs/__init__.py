@@ -1,9 +1,6 @@
 """Every check on a user's values. What passes is finite, real and within the limits."""
 
 from jaxpoly._inputs.arrays import (
-    DAY,
-    LONG,
-    by_name,
     column,
     positions,
     precisions,
@@ -11,22 +8,23 @@ from jaxpoly._inputs.arrays import (
     require_finite,
     returned,
     span,
+    with_gaps,
 )
-from jaxpoly._inputs.samples import Sample, hold_out, pair, sample, series, validation
-from jaxpoly._inputs.settings import (
-    MAX_CELLS,
-    MAX_TERMS,
-    axis,
-    basis,
-    cells,
-    degree,
-    degrees,
-    flag,
-    free_intercept,
-    level,
-    number,
-    one_of,
-    seed,
-    show,
-    whole,
+from jaxpoly._inputs.checks import axis, flag, level, number, one_of, seed, show, whole
+from jaxpoly._inputs.dates import DAY, from_days, origin_of
+from jaxpoly._inputs.labels import Axis, aligned, by_name, default_names, labelled
+from jaxpoly._inputs.limits import LONG, MAX_CELLS, MAX_TERMS, cells
+from jaxpoly._inputs.ownership import Borrowed, borrow
+from jaxpoly._inputs.samples import (
+    Points,
+    Sample,
+    hold_out,
+    pair,
+    per_row,
+    points,
+    sample,
+    series,
+    validation,
 )
+from jaxpoly._inputs.settings import basis, degree, degrees, free_intercept
+from jaxpoly._inputs.types import Domain, Grid, Number, Seed, Time, Values

@@ -1,62 +1,67 @@
 """Arrays of any kind, turned into finite floats."""
 
-import datetime
 import numbers
-from typing import Any
 
 import numpy as np
 from jaxtyping import Float
 
-from jaxpoly._inputs.settings import show
+from jaxpoly._inputs import dates
+from jaxpoly._inputs.checks import show, to_numpy
+from jaxpoly._inputs.limits import LONG
+from jaxpoly._inputs.types import Domain, Time, Values
 
-LONG = 2**17  # points; longer inputs are neither copied nor converted whole
-DAY = np.timedelta64(1, "D")
+_EXACT_INTEGERS = 2**53  # float64 holds every whole number up to here
 
 
 def _position(bad: np.ndarray) -> str:
     return "[" + ", ".join(map(str, np.argwhere(bad)[0])) + "]" if bad.ndim else ""
 
 
+def _is_gap(value: object) -> bool:
+    if isinstance(value, float | np.datetime64 | np.timedelta64):
+        return bool(np.isnan(value))
+    return value is None or type(value).__name__ in ("NAType", "NaTType", "MaskedConstant")
+
+
 def _from_objects(name: str, array: np.ndarray) -> np.ndarray:
-    """Numbers or dates from an object array, with None and pandas' NA as missing values."""
-    gaps = np.array([v is None or type(v).__name__ in ("NAType", "NaTType") for v in array.flat])
-    values = array.ravel()[~gaps]
-    dates = len(values) > 0 and all(isinstance(v, datetime.date | np.datetime64) for v in values)
-    result = np.full(array.size, None, "datetime64[us]" if dates else float)
-    for i, value in zip(np.flatnonzero(~gaps), values, strict=True):
-        if dates and getattr(value, "tzinfo", None):
-            value = value.astimezone(datetime.UTC).replace(tzinfo=None)
-        elif not dates and (
-            not isinstance(value, numbers.Number | np.bool_) or np.iscomplexobj(value)  # type: ignore[arg-type]
-        ):
-            raise TypeError(f"{name} must hold real numbers, but entry {i} is {show(value)}")
-        result[i] = value
+    """Numbers or times from an object array, with None and pandas' NA as missing values."""
+    present = {i: value for i, value in enumerate(array.flat) if not _is_gap(value)}
+    times = [dates.from_object(value) for value in present.values()]
+    if times and all(time is not None for time in times):
+        values = dates.gather(name, times)
+    else:
+        for (i, value), time in zip(present.items(), times, strict=True):
+            number = isinstance(value, numbers.Number | np.bool_) and time is None
+            if not number or np.iscomplexobj(value):
+                raise TypeError(f"{name} must hold real numbers, but entry {i} is {show(value)}")
+        values = np.array(list(present.values()), float)
+    result = np.full(array.size, None, values.dtype)
+    result[list(present)] = values
     return result.reshape(array.shape)
 
 
-def as_array(name: str, value: Any) -> np.ndarray:
-    """Floats or dates, with NaN or NaT for whatever is missing."""
-    try:
-        array = np.asarray(value)
-    except ValueError:
-        raise ValueError(f"{name} must have rows of equal length, got {show(value)}") from None
+def as_array(name: str, value: Values) -> np.ndarray:
+    """Floats, dates or durations, with NaN or NaT for whatever is missing."""
+    array = to_numpy(name, value)
+    if isinstance(value, list | tuple) and array.ndim > 1 and any(map(np.ma.isMA, value)):
+        value = np.ma.stack(value)
     if array.dtype.kind == "O" and array.size:
         array = _from_objects(name, array)
     kind = array.dtype.kind
     if kind == "c":
         raise TypeError(f"{name} must be real, got complex numbers")
-    if kind not in "fiubMO" and array.dtype.name != "bfloat16":
+    if kind not in "fiubMmO" and array.dtype.name != "bfloat16":
         raise TypeError(f"{name} must hold numbers, got {array.dtype}: {show(value)}")
     if kind in "iu" and array.size:
         low, high = int(array.min()), int(array.max())
-        if max(high, -low) > max(2**53, (high - low) << 30) and high > low:
+        if max(high, -low) > max(_EXACT_INTEGERS, (high - low) << 30) and high > low:
             raise ValueError(
                 f"{name} holds integers near {high}, too large for float64 to tell apart; "
                 "subtract an offset first"
             )
-    if kind != "M" and (kind != "f" or array.itemsize > 8 or array.size <= LONG):
+    if kind not in "Mm" and (kind != "f" or array.itemsize > 8 or array.size <= LONG):
         array = array.astype(float)
-    if type(value).__name__ == "MaskedArray":
+    if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
         array = np.where(np.ma.getmaskarray(value), np.array(None, array.dtype), array)
     return array
 
@@ -77,36 +82,36 @@ def require_finite(name: str, array: np.ndarray, gaps: bool = False, cure: str =
         raise ValueError(f"{name} must be finite, but {name}{_position(bad)} is {cause}")
 
 
-def reals(name: str, value: Any, gaps: bool = False) -> np.ndarray:
+def reals(name: str, value: Values, gaps: bool = False) -> np.ndarray:
     array = as_array(name, value)
-    if array.dtype.kind == "M":
-        raise TypeError(f"{name} must hold numbers, got dates")
+    if dates.is_time(array):
+        raise TypeError(f"{name} must hold numbers, got {dates.noun(array)}")
     if not array.size:
         raise ValueError(f"{name} is empty")
     require_finite(name, array, gaps)
     return array
 
 
-def positions(name: str, value: Any, origin: np.datetime64 | None) -> np.ndarray:
+def positions(name: str, value: Values, origin: Time | None) -> np.ndarray:
     """Values of x, as days from `origin` if there is one. Gaps are let through."""
-    if origin is not None and np.asarray(value).dtype.kind == "U":
-        value = np.asarray(value, "datetime64[us]")
+    if isinstance(origin, np.datetime64) and to_numpy(name, value).dtype.kind == "U":
+        value = np.asarray(value, "datetime64")
     array = as_array(name, value)
-    if (array.dtype.kind == "M") != (origin is not None):
-        fitted, given = ("numbers", "dates") if origin is None else ("dates", "numbers")
-        raise TypeError(f"{name} must hold {fitted}, like the x that was fitted, but holds {given}")
-    return array if origin is None else np.asarray((array - origin) / DAY)
+    fitted, given = dates.noun(origin), dates.noun(array)
+    if fitted == given:
+        return array if origin is None else dates.to_days(name, array, origin)
+    if np.isnan(array).all():  # None and NaT do not say what kind of value is missing
+        return np.full(array.shape, np.nan)
+    raise TypeError(f"{name} must hold {fitted}, like the x that was fitted, but holds {given}")
 
 
-def by_name(x: Any, names: tuple[str, ...]) -> Any:
-    """A data frame's columns in the fitted order, if it has them all."""
-    if isinstance(x, np.ndarray):
-        return x
-    columns = {str(column): column for column in getattr(x, "columns", ())}
-    return x[[columns[name] for name in names]] if columns.keys() >= set(names) else x
+def with_gaps(values: np.ndarray, points: Float[np.ndarray, "inputs *points"]) -> np.ndarray:
+    """NaN wherever a point is missing, even in values that do not depend on x."""
+    gaps = np.isnan(points)
+    return np.where(gaps.any(axis=0), np.nan, values) if np.count_nonzero(gaps) else values
 
 
-def column(name: str, value: Any, n: int | None = None) -> np.ndarray:
+def column(name: str, value: Values, n: int | None = None) -> np.ndarray:
     array = reals(name, value, gaps=True)
     if array.ndim == 2 and array.shape[1] == 1:
         array = array[:, 0]
@@ -119,7 +124,7 @@ def column(name: str, value: Any, n: int | None = None) -> np.ndarray:
     return array
 
 
-def precisions(weights: Any, sigma: Any, n: int) -> Float[np.ndarray, " n"] | None:
+def precisions(weights: Values, sigma: Values, n: int) -> Float[np.ndarray, " n"] | None:
     if weights is None and sigma is None:
         return None
     if weights is not None and sigma is not None:
@@ -137,8 +142,10 @@ def precisions(weights: Any, sigma: Any, n: int) -> Float[np.ndarray, " n"] | No
 
 
 def span(
-    name: str, value: Any, inputs: int = 1, origin: np.datetime64 | None = None
+    name: str, value: Domain, inputs: int = 1, origin: Time | None = None
 ) -> Float[np.ndarray, "2 inputs"]:
+    if inputs > 1 and hasattr(value, "to_numpy") and np.ndim(value) == 2:
+        raise TypeError(f"{name} must be plain pairs in the order of x's columns, with no labels")
     ends = positions(name, value, origin)
     if ends.shape not in ((2,), (inputs, 2)):
         raise ValueError(
@@ -150,7 +157,7 @@ def span(
     return ends
 
 
-def returned(name: str, values: Any, x: np.ndarray) -> np.ndarray:
+def returned(name: str, values: Values, x: np.ndarray) -> np.ndarray:
     """What a user's function gave for the points `x`."""
     array = as_array(f"{name}(x)", values).astype(float, copy=False)
     if array.shape != x.shape:

@@ -1,20 +1,22 @@
 """Whole data sets: x, y and weights that belong together."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
 
+from jaxpoly._inputs import dates, labels
 from jaxpoly._inputs.arrays import (
     all_finite,
     as_array,
-    by_name,
     column,
     positions,
     precisions,
     require_finite,
 )
-from jaxpoly._inputs.settings import one_of, show
+from jaxpoly._inputs.checks import one_of, show
+from jaxpoly._inputs.ownership import Borrowed, borrow
+from jaxpoly._inputs.types import Time, Values
 
 
 class Sample(NamedTuple):
@@ -26,36 +28,46 @@ class Sample(NamedTuple):
     absolute: bool = False  # the weights are 1/σ², so the noise level is known
     names: tuple[str, ...] = ("x",)
     y_name: str = "y"
-    origin: np.datetime64 | None = None  # if x was dates, it now counts days from here
+    origin: Time | None = None  # if x was times, it now counts days from here
     rows: Int[np.ndarray, " n"] | None = None  # positions in the input, if any were left out
     dropped: int = 0
+    named: bool = False  # the names are the user's own
+    borrowed: Borrowed = Borrowed()  # those of x, y and weights that are too long to copy
 
-    def take(self, rows: Any) -> "Sample":
+    def take(self, rows: np.ndarray | slice) -> "Sample":
         weights = None if self.weights is None else self.weights[rows]
-        return self._replace(x=self.x[:, rows], y=self.y[rows], weights=weights, rows=None)
+        return self._replace(
+            x=self.x[:, rows], y=self.y[rows], weights=weights, rows=None, borrowed=Borrowed()
+        )
 
 
 def sample(
-    x: Any,
-    y: Any,
-    weights: Any = None,
-    sigma: Any = None,
+    x: Values,
+    y: Values,
+    weights: Values = None,
+    sigma: Values = None,
     missing: str = "raise",
     like: Sample | None = None,
 ) -> Sample:
     """Check one data set. A validation set names its training set as `like`."""
     one_of("missing", missing, ("raise", "drop"))
     x_label, y_label = ("x", "y") if like is None else ("validation x", "validation y")
-    inputs = as_array(x_label, x if like is None else by_name(x, like.names))
+    y_names = labels.column_names(y)
+    if like is None:
+        x, names = labels.table(x, y)
+    else:
+        x, names = labels.by_name(x_label, x, like.names, like.named), like.names
+    x, y, weights, sigma = labels.same_rows(
+        {x_label: x, y_label: y, "weights": weights, "sigma": sigma}
+    )
+    inputs = as_array(x_label, x) if like is None else positions(x_label, x, like.origin)
     if not inputs.size:
         raise ValueError(f"{x_label} is empty")
     if inputs.ndim not in (1, 2):
         raise ValueError(f"{x_label} must have shape (N,) or (N, inputs), got {inputs.shape}")
-    origin = None if like is None else like.origin
-    if like is None and inputs.dtype.kind == "M" and not np.isnat(inputs).all():
-        origin = np.nanmin(inputs).astype("datetime64[us]")
-    if origin is not None or inputs.dtype.kind == "M":
-        inputs = positions(x_label, inputs, origin)
+    origin = dates.origin_of(inputs) if like is None else like.origin
+    if origin is not None and like is None:
+        inputs = dates.to_days(x_label, inputs, origin)
     targets = column(y_label, y, len(inputs))
     w = precisions(weights, sigma, len(inputs))
 
@@ -71,10 +83,19 @@ def sample(
     columns = inputs.reshape(len(inputs), -1).T
     if like is not None and len(columns) != len(like.x):
         raise ValueError(f"{x_label} must have {len(like.x)} columns like x, got {len(columns)}")
-    names, y_name = _names(x, len(columns), "x"), _names(y, 1, "y")[0]
-    checked = Sample(columns, targets, w, sigma is not None, names, y_name, origin, None, dropped)
+    checked = Sample(
+        x=columns,
+        y=targets,
+        weights=w,
+        absolute=sigma is not None,
+        names=names if names and len(names) == len(columns) else labels.default_names(len(columns)),
+        y_name=y_names[0] if y_names else "y",
+        origin=origin,
+        dropped=dropped,
+        named=bool(names),
+    )
     if keep is None:
-        return checked
+        return checked._replace(borrowed=borrow(columns.T, targets, w))
     if not keep.any():
         raise ValueError(
             f"no rows are left: each is missing in {x_label} or {y_label}, or has zero weight"
@@ -82,36 +103,64 @@ def sample(
     return checked.take(keep)._replace(rows=np.flatnonzero(keep))
 
 
-def series(x: Any, y: Any) -> tuple[np.ndarray, Float[np.ndarray, "series n"]]:
+def per_row(name: str, value: Values, x: Values, *others: Values) -> Values:
+    """One more value for each row, in the order that `sample(x, *others)` puts the rows in."""
+    given = dict(zip(("y", "weights", "sigma"), others, strict=True))
+    return labels.same_rows({"x": labels.table(x, given["y"])[0], **given, name: value})[-1]
+
+
+class Points(NamedTuple):
+    """Where a fit is to be evaluated. NaN is a gap."""
+
+    x: Float[np.ndarray, "inputs n"]
+    shape: tuple[int, ...]  # that answers should take
+    axes: tuple[labels.Axis, ...]  # their labels
+
+
+def points(x: Values, names: tuple[str, ...], named: bool, origin: Time | None) -> Points:
+    given, inputs = labels.by_name("x", x, names, named), len(names)
+    array = positions("x", given.values, origin)
+    require_finite("x", array, gaps=True)
+    if inputs > 1 and array.shape[-1:] != (inputs,):
+        raise ValueError(f"x must have {inputs} columns, got shape {array.shape}")
+    has_columns = inputs > 1 or (array.ndim == 2 and array.shape[1] == 1)
+    shape = array.shape[:-1] if has_columns else array.shape
+    return Points(array.reshape(-1, inputs).T, shape, given.axes[: len(shape)])
+
+
+class ManySeries(NamedTuple):
+    x: Float[np.ndarray, "*series n"]
+    y: Float[np.ndarray, "series n"]
+    origin: Time | None
+    axis: labels.Axis  # the labels of the series
+
+
+def series(x: Values, y: Values) -> ManySeries:
     """Many series at once. Their values are not checked here, since one must not stop the rest."""
+    x, (y, axes) = labels.along_last_axis(x, y)
     x, y = as_array("x", x), as_array("y", y)
     if y.ndim != 2 or not y.size:
         raise ValueError(f"y must have shape (series, n) and not be empty, got {y.shape}")
     if x.shape not in (y.shape, y.shape[1:]):
         raise ValueError(f"x must have shape {y.shape[1:]} or {y.shape} to match y, got {x.shape}")
-    if "M" in (x.dtype.kind, y.dtype.kind):
-        raise TypeError("x and y must hold numbers here, not dates; subtract an origin first")
-    return x, y
+    if dates.is_time(y):
+        raise TypeError(f"y must hold numbers, got {dates.noun(y)}")
+    if (origin := dates.origin_of(x)) is not None:
+        x = dates.to_days("x", x, origin)
+    return ManySeries(x, y, origin, axes[0] if axes else labels.Axis())
 
 
-def _names(value: Any, count: int, letter: str) -> tuple[str, ...]:
-    given = list(getattr(value, "columns", [getattr(value, "name", None)]))
-    if len(given) == count and all(isinstance(name, str) for name in given):
-        return tuple(given)
-    return (letter,) if count == 1 else tuple(f"{letter}{i + 1}" for i in range(count))
-
-
-def pair(name: str, value: Any) -> tuple[Any, Any]:
+def pair(name: str, value: Values) -> tuple[Values, Values]:
     if not isinstance(value, tuple | list) or len(value) != 2:
         raise TypeError(f"{name} must be a pair (x, y), got {show(value)}")
     return value[0], value[1]
 
 
-def validation(value: Any, training: Sample, missing: str = "raise") -> Sample:
+def validation(value: Values, training: Sample, missing: str = "raise") -> Sample:
     return sample(*pair("validation", value), missing=missing, like=training)
 
 
-def hold_out(data: Sample, given: Any, missing: str, seed: int) -> tuple[Sample, Sample]:
+def hold_out(data: Sample, given: Values, missing: str, seed: int) -> tuple[Sample, Sample]:
     """Training and validation rows: those `given`, or else a random quarter of the data."""
     if given is not None:
         return data, validation(given, data, missing)

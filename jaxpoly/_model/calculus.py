@@ -57,7 +57,7 @@ def _roots(function: Callable, low: np.ndarray, high: np.ndarray, *args: np.ndar
 def solutions(
     space: Space, coef: np.ndarray, span: np.ndarray, y: Float[np.ndarray, " n"], shown: Callable
 ) -> Float[np.ndarray, " n"]:
-    """The one x in `span` at which the curve takes each y."""
+    """The one x in `span` at which the curve takes each y; NaN where there is none."""
 
     def miss(x: np.ndarray, y: Any) -> np.ndarray:
         return coef @ space.terms(x[None]) - y
@@ -79,39 +79,66 @@ def solutions(
     (rows, pieces), (touching, places) = np.nonzero(crosses), np.nonzero(touches)
     x = np.concatenate([_roots(miss, cuts[pieces], cuts[pieces + 1], y[rows]), cuts[places]])
     rows = np.concatenate([rows, touching])
-    for row in np.flatnonzero(np.bincount(rows, minlength=len(y)) != 1):
-        if not len(found := np.sort(x[rows == row])):
-            raise ValueError(
-                f"no solution for y = {y[row]:.6g}: from x = {shown(span[0])} to {shown(span[1])} "
-                f"the curve stays between {heights.min():.6g} and {heights.max():.6g}"
-            )
+    (ambiguous,) = np.nonzero(np.bincount(rows, minlength=len(y)) > 1)
+    if len(ambiguous):
+        row = ambiguous[0]
+        found = ", ".join(map(str, shown(np.sort(x[rows == row]))))
         raise ValueError(
-            f"several solutions for y = {y[row]:.6g}, at x = {', '.join(map(str, shown(found)))}; "
+            f"several solutions for y = {y[row]:.6g}, at x = {found}; "
             "choose one with within=(low, high)"
         )
-    return x[np.argsort(rows)]
+    result = np.full(len(y), np.nan)
+    result[rows] = x
+    return result
 
 
+def beyond(
+    curve: Callable, span: np.ndarray, open_ends: tuple[bool, bool], y: Float[np.ndarray, " n"]
+) -> Float[np.ndarray, " n"]:
+    """The x past an open end of `span` at which the curve takes each y, before it first turns.
+
+    NaN where neither end leads to y, or both do.
+    """
+    distances = np.ptp(span) * np.array([-1e-6, 0, *np.geomspace(1e-6, 1e6, 1000)])
+    x, count = np.full(len(y), np.nan), np.zeros(len(y), int)
+    for end, side in itertools.compress(zip(span, (-1, 1), strict=True), open_ends):
+        path = end + side * distances
+        with np.errstate(all="ignore"):  # a high degree overflows far out
+            heights = curve(path[None])
+            direction = np.sign(heights[1] - heights[0])
+            onward = (direction * np.diff(heights) >= 0) & np.isfinite(heights[1:])
+        steps = np.logical_and.accumulate(onward).sum()
+        path, heights = path[1 : steps + 1], heights[1 : steps + 1]
+        after = np.searchsorted(direction * heights, direction * y)
+        met = (after > 0) & (after < steps)
+        brackets = path[after[met] - 1], path[after[met]]
+        x[met] = _roots(lambda x, y: curve(x[None]) - y, *brackets, y[met])
+        count += met
+    return np.where(count == 1, x, np.nan)
+
+
+@np.errstate(over="ignore", invalid="ignore")  # a high degree overflows far out
 def bounds(
     excess: Callable, x: Float[np.ndarray, " n"], reach: float, *args: np.ndarray
 ) -> list[Float[np.ndarray, " n"]]:
-    """Where `excess` first turns positive on each side of x; ±inf if not within 4 × `reach`."""
-    distances = reach * np.geomspace(1e-4, 4, 60)
+    """Where `excess` first turns positive on each side of x; ±inf if it never does."""
+    near, far = np.geomspace(1e-4, 4, 60), np.geomspace(5, 1e12, 80)
+    distances = reach * np.concatenate([near, far])
+    undefined = np.isnan(excess(x, *args))
     marks, ends = np.array([0, *distances, np.inf]), []
     for side in (-1, 1):
         cleared = np.zeros(len(x), int)  # how many of the distances lie inside
         for tile in tiles(len(distances), 2048 // len(x)):  # a few points try many at once
-            (rows,) = np.nonzero(cleared == tile.start)
+            (rows,) = np.nonzero((cleared == tile.start) & ~undefined)
             if not len(rows):
                 break
             trials = x[rows] + side * distances[tile, None]
             over = excess(trials.ravel(), *(np.tile(arg[rows], len(trials)) for arg in args))
-            inside = over.reshape(trials.shape) <= 0
-            cleared[rows] += sum(itertools.accumulate(inside, np.logical_and))
+            inside = ~(over.reshape(trials.shape) > 0)
+            cleared[rows] += np.logical_and.accumulate(inside).sum(axis=0)
         inner, outer = x + side * marks[cleared], x + side * marks[cleared + 1]
-        shut = np.isfinite(outer)
+        shut = np.isfinite(outer) & ~undefined
         own = [arg[shut] for arg in args]
-        undefined = np.isnan(excess(outer[shut], *own))
-        outer[shut] = np.where(undefined, np.nan, _roots(excess, inner[shut], outer[shut], *own))
-        ends.append(outer)
+        outer[shut] = _roots(excess, inner[shut], outer[shut], *own)
+        ends.append(np.where(undefined, np.nan, outer))
     return ends

@@ -45,10 +45,16 @@ def noise_estimate(residual: float, spare: float) -> float:
     return residual / math.sqrt(spare) if spare > 1e-9 else math.nan
 
 
-class Inversion(NamedTuple):
-    x: Any
-    low: Any
-    high: Any
+class _Estimate(NamedTuple):
+    x: _inputs.Values
+    low: _inputs.Values
+    high: _inputs.Values
+
+
+class Inversion(_Estimate):
+    """What `invert` returns. It unpacks as (x, low, high)."""
+
+    outside: _inputs.Values  # True where the fitted range holds no x for the reading
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -63,10 +69,11 @@ class Model:
     span: Span  # the fitted range: that of x, widened to `domain`
     names: tuple[str, ...]
     y_name: str
-    origin: np.datetime64 | None  # if set, x is dates, counted in days from here
+    origin: _inputs.Time | None  # if set, x is times, counted in days from here
     notes: tuple[str, ...]
     powers: Float[np.ndarray, "1+terms terms"] | None = None  # [working; root] in powers of x
     sample: _inputs.Sample | None = None  # a loaded model has none
+    named: bool = False  # the names are the user's own, even if they are x1, x2, …
 
     @property
     def degree(self) -> int:
@@ -140,23 +147,23 @@ class Model:
     def stderr(self) -> Float[np.ndarray, " terms"]:
         return self.statistics.noise * np.hypot.reduce(self._reported[1:], axis=0, initial=0)
 
-    def _points(self, x: Any, flag: bool = True) -> tuple[Float[np.ndarray, "inputs n"], tuple]:
-        """Checked points, and the shape that answers should take."""
-        inputs = len(self.names)
-        points = _inputs.positions("x", _inputs.by_name(x, self.names), self.origin)
-        _inputs.require_finite("x", points)
-        if inputs > 1 and points.shape[-1:] != (inputs,):
-            raise ValueError(f"x must have {inputs} columns, got shape {points.shape}")
-        column = inputs > 1 or (points.ndim == 2 and points.shape[1] == 1)
-        shape, points = points.shape[:-1] if column else points.shape, points.reshape(-1, inputs).T
-        if flag and np.count_nonzero(outside := self._outside(points)):
-            warnings.warn(
-                f"{outside.any(axis=0).sum()} of {points.shape[1]} points lie outside the fitted "
-                f"range ({summary.fitted_range(self)}), where the fit is not to be trusted",
-                ExtrapolationWarning,
-                stacklevel=3,
-            )
-        return points, shape
+    def _points(self, x: _inputs.Values, flag: bool = True) -> _inputs.Points:
+        points = _inputs.points(x, self.names, self.named, self.origin)
+        if flag and np.count_nonzero(outside := self._outside(points.x)):
+            self._warn_outside(outside.any(axis=0), "points")
+        return points
+
+    def _warn_outside(self, outside: np.ndarray | np.bool_, what: str, stacklevel: int = 4) -> None:
+        warnings.warn(
+            f"{outside.sum()} of {outside.size} {what} lie outside the fitted range "
+            f"({summary.fitted_range(self)}), where the fit is not to be trusted",
+            ExtrapolationWarning,
+            stacklevel=stacklevel,
+        )
+
+    def _terms(self, points: Float[np.ndarray, "inputs n"]) -> Float[np.ndarray, "terms n"]:
+        with np.errstate(invalid="ignore"):
+            return _inputs.with_gaps(self.space.terms(points), points)
 
     def _outside(self, points: Float[np.ndarray, "inputs n"]) -> Bool[np.ndarray, "inputs n"]:
         return (points < self.span[0, :, None]) | (points > self.span[1, :, None])
@@ -165,7 +172,7 @@ class Model:
         """Apply a function of the terms to a cache-sized run of points at a time."""
         step = max(256, 2**17 // len(self.working))
         if points.shape[1] <= step:
-            return of_terms(self.space.terms(points))
+            return of_terms(self._terms(points))
         starts = range(0, points.shape[1], step)
         return np.concatenate([self._map(of_terms, points[:, i : i + step]) for i in starts])
 
@@ -176,52 +183,60 @@ class Model:
         """Variance of the fit, in units of noise²."""
         return self._map(lambda terms: ((self.root @ terms) ** 2).sum(axis=0), points)
 
+    @property
+    def _freedom(self) -> float:
+        """Of the noise level. Below 1, Student's t has quantiles like 1e57, which say nothing."""
+        if self.statistics.noise_known:
+            return math.inf
+        return self.n - self.dof if self.n - self.dof > 1 - 1e-6 else math.nan
+
     def _half_width(self, points: np.ndarray, level: float, own: Any) -> Float[np.ndarray, " n"]:
         """Of the band for the curve plus noise of variance `own` × noise²."""
         from scipy.special import stdtrit
 
-        freedom = math.inf if self.statistics.noise_known else self.n - self.dof
-        quantile = -stdtrit(freedom, (1 - _inputs.level(level)) / 2)
+        quantile = -stdtrit(self._freedom, (1 - _inputs.level(level)) / 2)
         return quantile * self.statistics.noise * np.sqrt(self._leverage(points) + own)
 
-    def _new_variance(self, weights: Any, sigma: Any, shape: tuple) -> Float[np.ndarray, " n"]:
+    def _new_variance(
+        self, weights: _inputs.Values, sigma: _inputs.Values, at: _inputs.Points
+    ) -> Float[np.ndarray, " n"]:
         """Of new points, in units of noise²."""
-        given = weights if sigma is None else sigma
+        name, given = ("weights", weights) if sigma is None else ("sigma", sigma)
+        shape = at.shape
         if given is None:
-            if name := self.statistics.weighting:
+            if used := self.statistics.weighting:
                 raise ValueError(
-                    f"this fit used {name}, so a new point's error depends on its own: pass "
-                    f'{name}=, or ask for kind="confidence"'
+                    f"this fit used {used}, so a new point's error depends on its own: pass "
+                    f'{used}=, or ask for kind="confidence"'
                 )
             return np.ones(math.prod(shape))
+        given = _inputs.reals(name, _inputs.aligned(name, given, "the points", at.axes), gaps=True)
         if np.ndim(given) and np.shape(given) != shape:
-            raise ValueError(f"weights or sigma must have shape {shape}, got {np.shape(given)}")
+            raise ValueError(f"{name} must have shape {shape}, got {np.shape(given)}")
         each = np.broadcast_to(given, shape).ravel()
         weights, sigma = (each, None) if sigma is None else (weights, each)
         precision: Any = _inputs.precisions(weights, sigma, len(each))
-        _inputs.require_finite("weights or sigma", precision)
         with np.errstate(divide="ignore"):
             return 1 / precision / (1 if sigma is None else np.square(self.statistics.noise))
 
-    def _as_x(self, positions: Any) -> Any:
-        """Back to dates, if x was dates."""
+    def _as_x(self, positions: _inputs.Values) -> _inputs.Values:
+        """Back to dates or durations, if x was."""
         if self.origin is None:
             return positions
-        finite = np.where(np.isfinite(positions), positions, np.nan)
-        return self.origin + np.round(finite * 86_400e6).astype("timedelta64[us]")
+        return _inputs.from_days(positions, self.origin, float(np.ptp(self.span)))
 
     def _one_input(self, what: str) -> None:
         if len(self.names) > 1:
             raise ValueError(f"{what} needs a model of one input; this has {len(self.names)}")
 
     def __call__(self, x: ArrayLike) -> Any:
-        points, shape = self._points(x)
+        points, shape, _ = self._points(x)
         return self._curve(points).reshape(shape)[()]
 
     def outside(self, x: ArrayLike) -> Any:
         """True where a prediction would be an extrapolation."""
-        points, shape = self._points(x, flag=False)
-        return self._outside(points).any(axis=0).reshape(shape)[()]
+        points, shape, _ = self._points(x, flag=False)
+        return np.asarray(self._outside(points).any(axis=0)).reshape(shape)[()]
 
     def interval(
         self,
@@ -237,25 +252,28 @@ class Model:
         After a weighted fit, a prediction interval needs the new points' `weights` or `sigma`.
         At λ > 0 this is the Bayesian interval, with the penalty as the prior.
         """
-        points, shape = self._points(x)
+        points, shape, _ = at = self._points(x)
         new = _inputs.one_of("kind", kind, ("prediction", "confidence")) == "prediction"
-        own = self._new_variance(weights, sigma, shape) if new else 0
+        own = self._new_variance(weights, sigma, at) if new else 0
         centre, half = self._curve(points), self._half_width(points, level, own)
         return (centre - half).reshape(shape)[()], (centre + half).reshape(shape)[()]
 
     def derivative(self, x: ArrayLike, order: int = 1) -> Any:
         """The `order`-th derivative at x (per day, for dates)."""
         self._one_input("derivative")
-        points, shape = self._points(x)
+        points, shape, _ = self._points(x)
         order = _inputs.whole("order", order, most=8)
-        return calculus.derivative(self.space, self.working, points[0], order).reshape(shape)[()]
+        slopes = calculus.derivative(self.space, self.working, points[0], order)
+        return _inputs.with_gaps(slopes, points).reshape(shape)[()]
 
-    def integral(self, low: Any, high: Any) -> float:
+    def integral(self, low: _inputs.Values, high: _inputs.Values) -> float:
         """The area under the curve from `low` to `high`."""
         self._one_input("integral")
-        ends, shape = self._points([low, high])
+        ends, shape, _ = self._points([low, high])
         if shape != (2,):
             raise ValueError(f"low and high must be single values, got {_inputs.show(low)}")
+        if np.isnan(ends).any():
+            return math.nan
         return calculus.integral(self.space, self.working, *ends[0])
 
     def invert(
@@ -263,37 +281,61 @@ class Model:
         y: ArrayLike,
         level: float = 0.95,
         *,
-        within: Any = None,
+        within: _inputs.Domain = None,
         weights: ArrayLike | None = None,
         sigma: ArrayLike | None = None,
     ) -> Inversion:
         """Calibration: the (x, low, high) at which a new reading `y` was taken.
 
         The interval holds the x around the solution whose prediction interval includes y.
-        Raises ValueError if the curve meets y never or several times in the fitted range;
+        A reading past an end of the fitted range is traced along the curve until that turns, and
+        is marked in `.outside`. One that the curve never meets is marked too, and gets NaN; alone,
+        it raises ValueError. So does any reading that the curve meets several times;
         `within=(low, high)` picks a branch.
         """
         self._one_input("invert")
-        seen = _inputs.reals("y", y)
-        own = self._new_variance(weights, sigma, seen.shape)
+        seen = _inputs.reals("y", y, gaps=True)
+        readings = seen.ravel()
+        at = _inputs.Points(readings[None], seen.shape, _inputs.labelled(y).axes)
+        own = self._new_variance(weights, sigma, at)
         span = self.span if within is None else _inputs.span("within", within, 1, self.origin)
-        x = calculus.solutions(self.space, self.working, span[:, 0], seen.ravel(), self._as_x)
+        x = calculus.solutions(self.space, self.working, span[:, 0], readings, self._as_x)
+        unmet = np.isnan(x) & ~np.isnan(readings)
+        if unmet.any():
+            open_ends = (span[0, 0] <= self.span[0, 0], span[1, 0] >= self.span[1, 0])
+            x[unmet] = calculus.beyond(self._curve, span[:, 0], open_ends, readings[unmet])
+            if not seen.ndim and np.isnan(x).all():
+                raise ValueError(
+                    f"no solution for y = {seen:.6g} from x = {self._as_x(span[0, 0])} to "
+                    f"{self._as_x(span[1, 0])}, and no single one where the curve continues"
+                )
+        outside = unmet | self._outside(x[None])[0]
+        if outside.any():
+            self._warn_outside(outside, "readings", stacklevel=3)
 
         def excess(at: np.ndarray, seen: np.ndarray, own: np.ndarray) -> np.ndarray:
             miss = np.abs(self._curve(at[None]) - seen)
             return miss - self._half_width(at[None], level, own)
 
-        ends = calculus.bounds(excess, x, float(np.ptp(self.span)), seen.ravel(), own)
-        return Inversion(*(self._as_x(part.reshape(seen.shape)[()]) for part in (x, *ends)))
+        ends = calculus.bounds(excess, x, float(np.ptp(self.span)), readings, own)
+        found = Inversion(*(self._as_x(part.reshape(seen.shape)[()]) for part in (x, *ends)))
+        found.outside = outside.reshape(seen.shape)[()]
+        return found
 
     def to_numpy(self, kind: Any = np.polynomial.Polynomial) -> Any:
-        """The same curve as a `numpy.polynomial` series of class `kind`."""
+        """The same curve as a `numpy.polynomial` series of class `kind`, if one can hold it."""
         if not self.space.single_polynomial:
             raise ValueError("to_numpy needs a polynomial in one input")
         span = self.span if np.ptp(self.span) else self.span + np.array([[-1], [1]])
         to_series = conversion(self.space.parameters, CHEBYSHEV.rule(self.degree, span))
         series = np.polynomial.Chebyshev(to_series @ self.working, domain=span[:, 0])
-        return series.convert(kind=kind, domain=span[:, 0])
+        series = series.convert(kind=kind, domain=span[:, 0])
+        probe = formula.probe(self)
+        with np.errstate(all="ignore"):
+            error = probe.error(series(probe.points[0]))
+        if not error < formula.FAITHFUL:
+            raise formula.unfaithful(f"a {kind.__name__} series", error, self.degree)
+        return series
 
     def formula(self, style: str = "python", variables: Sequence[str] | None = None) -> str:
         """An expression that gives the model's predictions in "python" or a "spreadsheet".
@@ -305,11 +347,13 @@ class Model:
     def _data(self) -> _inputs.Sample:
         if self.sample is None:
             raise ValueError("a loaded model does not hold the data that it was fitted to")
+        self.sample.borrowed.require_unchanged()
         return self.sample
 
     @property
     def residuals(self) -> Float[np.ndarray, " n"]:
-        return self._data().y - self._curve(self._data().x)
+        sample = self._data()
+        return sample.y - self._curve(sample.x)
 
     @cached_property
     def influence(self) -> Float[np.ndarray, " n"]:
@@ -342,7 +386,7 @@ class Model:
         """The data, the curve and its band. A new figure also shows the residuals."""
         from jaxpoly.plot.model import plot_model
 
-        return plot_model(self, ax, level)
+        return plot_model(self, ax, _inputs.level(level), summary.why_no_band(self))
 
     @_text.printed
     def __repr__(self) -> str:

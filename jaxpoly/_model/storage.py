@@ -19,12 +19,32 @@ if TYPE_CHECKING:
     from jaxpoly._model.model import Model
 
 FORMAT, VERSION = "jaxpoly-model", 1
+_DURATION = "P0D"  # zero days in ISO 8601: the origin of a model of durations
 MAX_BYTES = 2**28  # holds a model with the most terms allowed
 
 
 def plain(values: Any) -> Any:
     """Nested lists of floats, with null where JSON has no number."""
     return np.where(np.isfinite(values), values, np.array(None)).tolist()
+
+
+def _dates(origin: _inputs.Time | None) -> dict[str, str] | None:
+    if origin is None:
+        return None
+    return {
+        "origin": _DURATION if isinstance(origin, np.timedelta64) else str(origin),
+        "unit": "day",
+    }
+
+
+def _origin(dates: dict | None) -> _inputs.Time | None:
+    if dates is None:
+        return None
+    _inputs.one_of("the unit of dates", dates["unit"], ("day",))
+    (text,) = _texts("origin", [dates["origin"]])
+    origin = np.array(0, "timedelta64[us]") if text == _DURATION else np.array(text, "datetime64")
+    _inputs.require_finite("origin", origin)
+    return _inputs.origin_of(origin)
 
 
 def write(model: Model, path: str | os.PathLike) -> None:
@@ -37,8 +57,9 @@ def write(model: Model, path: str | os.PathLike) -> None:
         "lam": model.lam,
         "penalize_intercept": not space.free,
         "names": model.names,
+        "named": model.named,
         "y_name": model.y_name,
-        "dates": None if model.origin is None else {"origin": str(model.origin), "unit": "day"},
+        "dates": _dates(model.origin),
         "domain": plain(space.domain),
         "range": plain(model.span),
         "statistics": model.statistics._asdict() | {"noise": plain(model.statistics.noise)},
@@ -112,11 +133,6 @@ def _fields(record: dict, statistics: Any) -> dict[str, Any]:
     _inputs.flag("noise_known", saved.noise_known)
     _inputs.one_of("weighting", saved.weighting or "weights", ("weights", "sigma"))
 
-    origin = None
-    if (dates := record["dates"]) is not None:
-        _inputs.one_of("the unit of dates", dates["unit"], ("day",))
-        origin = np.datetime64(_texts("origin", [dates["origin"]])[0], "us")
-        _inputs.require_finite("origin", np.array(origin))
     return {
         "space": Space(basis, degree, parameters, domain, free),
         "lam": _inputs.number("lam", record["lam"]),
@@ -126,7 +142,8 @@ def _fields(record: dict, statistics: Any) -> dict[str, Any]:
         "span": array("range", 2, inputs),
         "names": names,
         "y_name": _texts("y_name", [record["y_name"]])[0],
-        "origin": origin,
+        "origin": _origin(record["dates"]),
+        "named": _inputs.flag("named", record.get("named", False)),
         "notes": _texts("notes", record["notes"]),
         "powers": np.vstack(
             [array("coef", size, gaps=True), array("coef_root", size, size, gaps=True)]

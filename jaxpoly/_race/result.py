@@ -69,8 +69,9 @@ class Race:
         import xarray as xr
 
         sample, space = self._problem.sample, self._problem.space
-        points = _inputs.sample(x, np.zeros(np.shape(x)[:1]), like=sample).x
-        design = xr.DataArray(space.members.T @ space.terms(points), dims=("term", "point"))
+        points = _inputs.points(x, sample.names, sample.named, sample.origin).x
+        terms = _inputs.with_gaps(space.terms(points), points)
+        design = xr.DataArray(space.members.T @ terms, dims=("term", "point"))
         return xr.dot(self.scores.theta, design, dim="term")
 
     def plot(self, ax: Axes | None = None, *, score: str = "gap", **cell: float) -> Axes:

@@ -104,6 +104,7 @@ class Study:
 
         run = self._at(n).run
         space, source = run.setup.space, run.setup.source
+        source.borrowed.require_unchanged()
         degree = _inputs.whole("degree", degree, most=space.degree)
         size = space.size(_inputs.degree(degree, space.basis, 1))
         at = (

@@ -26,6 +26,7 @@ class Source(NamedTuple):
     read: Callable[[slice], tuple[Sets, Sets]]
     span: Float[np.ndarray, "2 1"]  # where the x lie, bar the tails of an unbounded distribution
     fixed_x: Float[np.ndarray, " n"] | None = None
+    borrowed: _inputs.Borrowed = _inputs.Borrowed()  # the user's arrays that `read` reads
 
     def runs(self, sets: slice) -> list[slice]:
         """The runs in which `sets` are read. They depend on no setting, so neither do draws."""
@@ -154,7 +155,14 @@ def given(data: Any) -> Source:
     def read(sets: slice) -> tuple[Sets, Sets]:
         return every[sets], y[sets].astype(float, copy=False)
 
-    return Source(len(y), y.shape[1], read, span_of(x), every[0].astype(float) if fixed else None)
+    return Source(
+        len(y),
+        y.shape[1],
+        read,
+        span_of(x),
+        every[0].astype(float) if fixed else None,
+        _inputs.borrow(x, y),
+    )
 
 
 def resampled(sample: _inputs.Sample, count: int, seed: int) -> Source:
@@ -164,4 +172,4 @@ def resampled(sample: _inputs.Sample, count: int, seed: int) -> Source:
         rows = _generator(seed, sets).integers(n, size=(sets.stop - sets.start, n))
         return sample.x[0, rows], sample.y[rows].astype(float, copy=False)
 
-    return Source(count, n, read, span_of(sample.x))
+    return Source(count, n, read, span_of(sample.x), borrowed=sample.borrowed)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,7 +17,8 @@ if TYPE_CHECKING:
 _MOST_POINTS = 20_000  # more would only darken the same pixels
 
 
-def plot_model(model: Model, ax: Any, level: float) -> Axes:
+def plot_model(model: Model, ax: Any, level: float, no_band: str | None) -> Axes:
+    """`no_band` is the reason why the model has no intervals, if it has none."""
     sample, single, below = model.sample, len(model.names) == 1, None
     with style():
         if ax is None and sample:
@@ -24,13 +26,17 @@ def plot_model(model: Model, ax: Any, level: float) -> Axes:
         elif ax is None:
             _, ax = figure()
         if single:
-            _curve(model, ax, level)
+            _curve(model, ax, None if no_band else level)
         if sample or not single:
             _data(model, ax, below)
         ax.set_ylabel(model.y_name, **PLAIN)
-        (below or ax).set_xlabel(model.names[0] if single else f"fitted {model.y_name}", **PLAIN)
-        ax.set_title(f"Degree {model.degree}, λ = {model.lam:.3g}")
-        if model.origin is not None:
+        label = model.names[0] if single else f"fitted {model.y_name}"
+        if isinstance(model.origin, np.timedelta64):
+            label += " (days)"
+        (below or ax).set_xlabel(label, **PLAIN)
+        title = f"Degree {model.degree}, λ = {model.lam:.3g}"
+        ax.set_title(f"{title}\nNo band: {no_band}" if single and no_band else title)
+        if isinstance(model.origin, np.datetime64):
             from matplotlib.dates import ConciseDateFormatter
 
             ax.xaxis.set_major_formatter(ConciseDateFormatter(ax.xaxis.get_major_locator()))
@@ -38,10 +44,17 @@ def plot_model(model: Model, ax: Any, level: float) -> Axes:
     return ax
 
 
-def _curve(model: Model, ax: Axes, level: float) -> None:
+def _on_axis(model: Model, x: np.ndarray) -> np.ndarray:
+    """Matplotlib draws dates, but not durations, which stay in days."""
+    return model._as_x(x) if isinstance(model.origin, np.datetime64) else x
+
+
+def _curve(model: Model, ax: Axes, level: float | None) -> None:
     points = np.linspace(model.span[0], model.span[1], 400).T
-    x, curve = model._as_x(points[0]), model._curve(points)
+    x, curve = _on_axis(model, points[0]), model._curve(points)
     ax.plot(x, curve, color=COLORS["fit"], label="fit", zorder=3)
+    if level is None:
+        return
     bands = [("Bayesian band" if model.lam else "confidence band", 0, 0.3)]
     if not model.statistics.weighting:
         bands.append(("Bayesian prediction band" if model.lam else "prediction band", 1, 0.12))
@@ -56,8 +69,8 @@ def _curve(model: Model, ax: Axes, level: float) -> None:
 def _data(model: Model, ax: Axes, below: Axes | None) -> None:
     sample, residuals = model._data(), model.residuals
     single = len(model.names) == 1
-    x = model._as_x(sample.x[0]) if single else sample.y - residuals
-    shown = slice(None, None, -(-model.n // _MOST_POINTS))
+    x = _on_axis(model, sample.x[0]) if single else sample.y - residuals
+    shown = slice(None, None, math.ceil(model.n / _MOST_POINTS))
     dots: Any = {"s": 28 if model.n < 200 else 5, "color": COLORS["data"], "linewidths": 0}
     thinned = "data" if shown.step == 1 else f"1 in {shown.step} of the data"
     ax.scatter(x[shown], sample.y[shown], label=thinned, zorder=2, **dots)
