@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 import matplotlib.pyplot as plt
-from PIL import Image
+from PIL import Image, ImageSequence
 
 HERE = Path(__file__).resolve().parent
 DOCS = HERE.parent / "docs"
@@ -23,10 +23,22 @@ def run_script(script, out):
     print(f"({time.perf_counter() - start:.1f} s)")
 
 
+def shrink_gif(source, target):
+    """With one small palette for all frames, each stores only what has changed."""
+    with Image.open(source) as gif:
+        frames = [frame.convert("RGB") for frame in ImageSequence.Iterator(gif)]
+    palette = frames[-1].quantize(32, Image.Quantize.MAXCOVERAGE)
+    first, *rest = (frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in frames)
+    first.save(target, save_all=True, append_images=rest, duration=200, loop=0, optimize=True)
+
+
 def refresh_gallery(out):
     """Shrink the figures that the gallery shows, so that the repository stays light."""
     (DOCS / "figures").mkdir(exist_ok=True)
-    for name in re.findall(r"figures/(\w+\.png)", (DOCS / "gallery.md").read_text("utf-8")):
+    gallery = (DOCS / "gallery.md").read_text("utf-8")
+    for name in re.findall(r"figures/(\w+\.gif)", gallery):
+        shrink_gif(out / name, DOCS / "figures" / name)
+    for name in re.findall(r"figures/(\w+\.png)", gallery):
         with Image.open(out / name) as full:
             image = full.convert("RGB")
         image.thumbnail((min(0.52 * image.width, WIDEST), 640), Image.Resampling.BOX)

@@ -34,7 +34,15 @@ def draw_steps_to_tolerance(races):
             ax.set_xticks(range(len(LAMS)), [f"{lam:g}" for lam in LAMS], rotation=90)
             ax.label_outer()
     fig.colorbar(image, ax=axes, label="steps")
-    fig.suptitle(f"Steps to a gap of {race.scores.tolerance:g} (grey: not within {STEPS:,})")
+    fig.suptitle(f"Steps to a gap of {race.scores.tolerance:.2g} (grey: not within {STEPS:,})")
+    return fig
+
+
+def draw_paths(race):
+    fig, axes = figure(1, 2, figsize=(12, 4.8))
+    for ax, degree in zip(axes, (1, 2), strict=True):
+        race.plot("paths", ax, degree=degree)
+    axes[0].get_legend().remove()
     return fig
 
 
@@ -46,6 +54,13 @@ def main(out):
     }
     save(draw_gaps(races), out / "optimizer_race")
     save(draw_steps_to_tolerance(races), out / "optimizer_race_steps")
+
+    few = ["plain", "momentum", "adam"]
+    race = jp.compare_optimizers(x, t, [1, 2], 0, few, STEPS, basis="monomial")
+    save(draw_paths(race), out / "optimizer_race_paths")
+    training, validation = common.noisy_sine(12, seed=3, even=True), common.noisy_sine(100, seed=1)
+    race = jp.compare_optimizers(*training, 9, 0, few, 200_000, validation=validation)
+    race.animate(frames=30).save(out / "optimizer_race.gif", dpi=70)
 
 
 if __name__ == "__main__":

@@ -75,7 +75,7 @@ def test_plain_descent_and_its_gap_follow_the_closed_form():
     gaps = 0.5 * miss(np.arange(1201)) ** 2 @ curvature
     assert gaps[-1] < 1e-20
     np.testing.assert_allclose(scores.gap, gaps[scores.step], rtol=1e-3)
-    assert scores.steps_to_tolerance == np.argmax(gaps <= 1e-6)
+    assert scores.steps_to_tolerance == np.argmax(gaps <= 1e-8 * 0.5 * ((y - y.mean()) ** 2).sum())
     assert scores.stable_step.item() == pytest.approx(2 / curvature[-1])
     assert scores.condition.item() == pytest.approx(curvature[-1] / curvature[0])
     assert scores.step.size <= 200
@@ -128,6 +128,77 @@ def test_a_diverged_cell_is_flagged_and_harms_no_other():
     assert np.isnan(scores.steps_to_tolerance[:, 1]).all()
     limit = 2 / np.linalg.norm(np.vander(points, 3), 2) ** 2
     assert f"{limit:.3g}" in str(race)
+
+
+@pytest.mark.parametrize("name", ["adam", "lookahead", "schedule_free"])
+def test_ten_runs_of_20_steps_equal_one_of_200(name):
+    optimizer = {
+        "adam": OPTIMIZERS["adam"],
+        "lookahead": optax.lookahead(optax.sgd(0.02), 7, 0.5),
+        "schedule_free": optax.contrib.schedule_free_sgd(0.02),
+    }[name]
+    problem, options = (X, y, LAM, optimizer), {"batch_size": 9, "path": True}
+    whole = jp.descend(np.zeros(4), *problem, 200, key=jax.random.key(5), **options)
+    parts = [jp.descend(np.zeros(4), *problem, 20, key=jax.random.key(5), **options)]
+    for _ in range(9):  # an epoch is 3 steps, so most of these begin in the middle of one
+        parts.append(jp.descend(parts[-1].theta, *problem, 20, state=parts[-1].state, **options))
+    np.testing.assert_array_equal(np.vstack([part.path for part in parts]), whole.path)
+    np.testing.assert_array_equal(np.hstack([part.loss for part in parts]), whole.loss)
+
+
+def test_a_state_from_another_kind_of_run_is_refused():
+    walk = jp.descend(np.zeros(4), X, y, LAM, OPTIMIZERS["momentum"], 2)
+    assert walk.path is None
+    with pytest.raises(ValueError, match="another kind of run"):
+        jp.descend(walk.theta, X, y, LAM, OPTIMIZERS["adam"], 2, state=walk.state)
+    with pytest.raises(TypeError, match=r"\.state"):
+        jp.descend(walk.theta, X, y, LAM, OPTIMIZERS["momentum"], 2, state=walk)
+
+
+def test_resuming_works_under_vmap_and_grad():
+    def twice(lam):
+        first = jp.descend([0.0], [[1.0]], [1.0], lam, OPTIMIZERS["plain"], 1)
+        rest = jp.descend(
+            first.theta, [[1.0]], [1.0], lam, OPTIMIZERS["plain"], 1, state=first.state
+        )
+        return rest.theta[0]  # 2η − η²(1 + λ)
+
+    assert_close(jax.vmap(jax.grad(twice))(np.array([0.0, 3.0])), [-(0.02**2)] * 2, 1e-5)
+
+
+def test_the_default_tolerance_follows_the_units_of_y():
+    def arrivals(y, **options):
+        race = jp.compare_optimizers(x, y, [1, 3], 0, ["plain", "adam"], 2000, **options)
+        return race.scores.steps_to_tolerance.values
+
+    usual = arrivals(y)
+    assert (usual > 10).all()
+    for unit in (1e-4, 1e-30, 1e12):
+        np.testing.assert_array_equal(arrivals(unit * y), usual)
+    assert (arrivals(1e-4 * y, tolerance=1e-6) == 0).all()  # one that is given is absolute
+    assert (arrivals(y + 1e4)[0] >= usual[0]).all()
+    assert (arrivals(np.full(23, 0.1))[0] > 10).all()
+    assert (arrivals(np.zeros(23)) == 0).all()
+    with pytest.raises(ValueError, match="underflows"):
+        arrivals(1e-200 * y)
+
+
+def test_a_default_optimizer_ignores_the_start_of_higher_degrees():
+    alone = jp.compare_optimizers(x, y, 1, 0, ["adam"], 30, start=[1, 2])
+    beside = jp.compare_optimizers(x, y, [1, 3], 0, ["adam"], 30, start=[1, 2, 50, 90])
+    assert_close(beside.scores.path[0, 0, 0, :, :2], alone.scores.path[0, 0, 0], 1e-10)
+
+
+def test_named_optimizers_take_learning_rates():
+    rates, names = [0.01, 0.03], ["plain", "nesterov", "adam"]
+    race = jp.compare_optimizers(x, y, 3, LAM, names, 20, learning_rates=rates, **RAW)
+    assert race.scores.path.dims[:2] == ("optimizer", "learning_rate")
+    optimizers = [optax.sgd(0.03), optax.sgd(0.03, 0.9, nesterov=True), optax.adam(0.03)]
+    for name, optimizer in zip(names, optimizers, strict=True):
+        with jax.enable_x64(True):
+            walk = jp.descend(np.zeros(4), X, y, LAM, optimizer, 20, path=True)
+        path = race.scores.path.sel(optimizer=name, learning_rate=0.03).squeeze()
+        assert_close(path[1:], walk.path, 1e-10)
 
 
 def test_starts():

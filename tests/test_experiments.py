@@ -64,13 +64,15 @@ def test_writes_the_figures_that_the_gallery_shows_under_its_command(experiment,
     assert shown and out.name == "results"
     for kind in ("png", "pdf"):
         assert {path.stem for path in out.glob(f"*.{kind}")} == shown
+    assert {path.stem for path in out.glob("*.gif")} == set(re.findall(r"(\w+)\.gif", section))
 
 
 def test_the_gallery_holds_only_existing_scripts_and_small_figures():
     assert sorted(re.findall(r"experiments/(\w+)\.py", GALLERY)) == NAMES
-    figures = [DOCS / path for path in re.findall(r"figures/\w+\.png", GALLERY)]
+    figures = [DOCS / path for path in re.findall(r"figures/\w+\.(?:png|gif)", GALLERY)]
     assert sorted(figures) == sorted((DOCS / "figures").iterdir())
-    assert max(path.stat().st_size for path in figures) <= 40_000
+    most_bytes = {".png": 40_000, ".gif": 200_000}
+    assert all(path.stat().st_size <= most_bytes[path.suffix] for path in figures)
 
 
 def test_out_names_a_folder_that_need_not_exist(experiment):

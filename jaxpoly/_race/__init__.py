@@ -1,1 +1,1 @@
-"""Optimiser races. `api` runs the `optimizers` on the `cells`, and `result` scores their paths."""
+"""Optimiser races. `run` sets the `optimizers` on the `cells`, and `result` scores their paths."""

@@ -2,48 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Float
 from numpy.typing import ArrayLike
 
 from jaxpoly import _inputs
 from jaxpoly._engine.problem import prepare
-from jaxpoly._engine.runtime import bucket, kernel, pad, parallel, tiles
-from jaxpoly._race.cells import Cells, cells_of, in_own_basis
-from jaxpoly._race.optimizers import Tuning, entrants
+from jaxpoly._race.cells import cells_of, in_own_basis
+from jaxpoly._race.optimizers import Optimizers, entrants
 from jaxpoly._race.result import Race, score_paths
+from jaxpoly._race.run import Course, run_race
 from jaxpoly.core.bases import Basis
-from jaxpoly.core.descent import Walker, race
 
-_MOST_RECORDED = 2**27  # coefficients, over all cells and recorded steps
-
-
-def _race_cells(
-    rows: Float[Array, "n terms+1"],
-    cells: Cells,
-    marks: Array,
-    scale: Array,
-    tolerance: Array,
-    seed: Array,
-    make: Callable[[Tuning], Any],
-    batch_size: int | None,
-) -> tuple[Array, Array]:
-    def one(cell: Cells) -> tuple[Array, Array]:
-        optimizer = make(Tuning(cell.rate, scale, marks[-1]))
-        X, key = rows[:, :-1] * cell.mask, jax.random.key(seed)
-        walker = Walker(X, rows[:, -1], cell.penalty, optimizer, batch_size, key)
-        path, first = race(walker, cell.start, cell.optimum, marks, tolerance)
-        return jnp.where(cell.mask > 0, path, 0), first
-
-    return jax.vmap(one)(cells)
-
-
-_run = kernel(_race_cells, "make", "batch_size")
+_MOST_RECORDED = 2**27  # coefficients, over all cells and recorded steps: 1 GiB
+_RELATIVE_TOLERANCE = 1e-8  # the fit is then within 0.0001 standard deviations of y of the optimum
 
 
 def compare_optimizers(
@@ -51,15 +25,15 @@ def compare_optimizers(
     y: ArrayLike,
     degrees: Any = None,
     lams: Any = 0.0,
-    optimizers: dict[str, Any] | list[str] | None = None,
+    optimizers: Optimizers | None = None,
     steps: int = 5000,
     *,
-    learning_rates: Any = None,
+    learning_rates: ArrayLike | None = None,
     validation: tuple[ArrayLike, ArrayLike] | None = None,
     start: ArrayLike | None = None,
     start_range: float | None = None,
     batch_size: int | None = None,
-    tolerance: float = 1e-6,
+    tolerance: float | None = None,
     records: int = 200,
     seed: int = 0,
     basis: str | Basis = "scaled",
@@ -69,15 +43,31 @@ def compare_optimizers(
 ) -> Race:
     """Descend on `loss` in the coefficients of `basis`, for every optimiser × degree × λ.
 
+    Each run is measured by its gap, loss(θ) − loss(θ*), where θ* is its cell's exact optimum.
+
     Args:
-        optimizers: names and optax objects, or functions such as `optax.adam` that take each of
-            `learning_rates`. Or a list of the defaults, which tune themselves to each cell:
-            "plain", "momentum", "nesterov", "adam" and "lbfgs".
+        x, y, degrees, lams, basis, penalize_intercept, domain, missing: as in `sweep`.
+        optimizers: a list of "plain", "momentum", "nesterov", "adam" and "lbfgs" (by default
+            all). Or a dict of optax objects, or of functions such as `optax.adam` that make one
+            from a learning rate.
+        steps: how many updates each run takes.
+        learning_rates: each named optimiser and each function runs at every one of these.
+            Without them, the named optimisers tune themselves to each cell.
+        validation: a pair (x, y) to score along the way.
         start: θ for the highest degree; lower ones take its first entries. By default 0.
         start_range: start uniformly within ± this, from `seed`.
         batch_size: rows in a shuffled minibatch. By default each step sees all the data.
-        tolerance: the gap to the least loss that counts as arrived.
+        tolerance: the gap to the least loss that counts as arrived. By default it is
+            10⁻⁸ × ½Σ(y − ȳ)², which follows the units of y.
         records: at most this many steps are kept, spread evenly in log step.
+        seed: for `start_range` and the minibatches.
+
+    Returns:
+        A `Race`, with `.scores`, `.predict`, `.plot` and `.animate`.
+
+    >>> race = compare_optimizers([0, 1, 2], [1, 3, 5], 1, 0, ["plain"], learning_rates=[0.3, 1])
+    >>> race.scores.diverged.values.ravel().tolist()
+    [False, True]
     """
     sample = _inputs.sample(x, y, missing=missing)
     kind = _inputs.basis(basis, len(sample.x))
@@ -86,7 +76,7 @@ def compare_optimizers(
     field = entrants(optimizers, learning_rates)
     given = 1.0 if learning_rates is None else learning_rates
     rates = _inputs.axis("learning_rates", given, _inputs.number, positive=True)
-    tolerance, seed = _inputs.number("tolerance", tolerance, positive=True), _inputs.seed(seed)
+    seed = _inputs.seed(seed)
     if batch_size is not None:
         batch_size = min(_inputs.whole("batch_size", batch_size, 1), len(sample.y))
     held = None if validation is None else _inputs.validation(validation, sample, missing)
@@ -99,6 +89,11 @@ def compare_optimizers(
 
     if (scale := max(np.abs(sample.y).max(), np.abs(theta).max())) > 1e140:
         raise ValueError(f"y or start reaches {scale:.3g}, where the loss overflows; rescale it")
+    if 0 < scale < 1e-140:
+        raise ValueError(f"y reaches only {scale:.3g}, where the loss underflows; rescale it")
+    if tolerance is None:
+        tolerance = _default_tolerance(sample.y)
+    tolerance = _inputs.number("tolerance", tolerance, positive=True)
 
     problem = prepare(sample, kind, int(degrees.max()), lams.min(), penalize_intercept, domain)
     R = in_own_basis(problem, problem.triangle)
@@ -108,22 +103,9 @@ def compare_optimizers(
     if batch_size is not None:
         rows = np.column_stack([problem.space.terms(sample.x).T @ problem.space.members, sample.y])
 
-    def run(task: tuple[Callable, float, slice]) -> tuple[np.ndarray, np.ndarray]:
-        make, rate, tile = task
-        part = Cells(*(array[tile] for array in cells))
-        if learning_rates is not None:
-            part = part._replace(rate=np.full_like(part.rate, rate))
-        count = len(part.rate)
-        padded = Cells(*(pad(array, bucket(count)) for array in part))
-        legs = pad(marks, bucket(len(marks)))
-        path, first = _run(
-            rows, padded, legs, scale, tolerance, seed, make=make, batch_size=batch_size
-        )
-        return path[:count, : len(marks)], first[:count]
-
-    parts = tiles(len(cells.rate), 128)
-    tasks = [(make, rate, tile) for make in field.values() for rate in rates for tile in parts]
-    paths, firsts = map(np.concatenate, zip(*parallel(run, tasks), strict=True))
+    course = Course(rows, marks, tolerance, seed)
+    tried = [None] if learning_rates is None else rates.tolist()
+    paths, firsts = run_race(course, field, tried, cells, batch_size)
 
     shape = (len(field), len(rates), len(degrees), len(lams))
     coords = {
@@ -149,9 +131,17 @@ def compare_optimizers(
         coords,
     )
     scores.attrs = problem.space.settings() | {"n": problem.n, "tolerance": tolerance}
-    if np.ndim(learning_rates) == 0:
+    if np.ndim(given) == 0:
         scores = scores.isel(learning_rate=0, drop=True)
-    return Race(scores, problem)
+    return Race(scores, problem, cells)
+
+
+def _default_tolerance(y: Float[np.ndarray, " n"]) -> float:
+    """A share of what there is to explain. About the mean, so that an offset cannot hide a miss."""
+    y = y.astype(float)
+    # A constant y has nothing to explain, and is fitted down to its rounding.
+    variance = max(y.var(), np.finfo(float).eps * np.mean(y**2))
+    return _RELATIVE_TOLERANCE * 0.5 * len(y) * (variance or 1.0)
 
 
 def _marks(steps: int, records: int) -> np.ndarray:

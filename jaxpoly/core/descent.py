@@ -3,22 +3,34 @@
 from __future__ import annotations
 
 import functools
+import math
 import numbers
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, ArrayLike, Float, Int
+from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from jaxpoly.core.objective import as_floats, check_shapes, loss
+from jaxpoly.core.protocol import Position, begin, move
 
 if TYPE_CHECKING:
     import optax
 
 
 def plain_descent(learning_rate: float | Array) -> optax.GradientTransformation:
-    """θ ← θ − η∇, as an optax optimiser. It needs no state."""
+    """θ ← θ − η∇, as an optax optimiser. It needs no state.
+
+    Args:
+        learning_rate: η. Descent is stable below 2/L, with L the largest curvature of the loss.
+
+    Returns:
+        An optimiser for `descend` or `compare_optimizers`.
+
+    >>> descend([0.0], [[1.0]], [1.0], 0.0, plain_descent(0.25), steps=1).theta.tolist()
+    [0.25]
+    """
     import optax
 
     if isinstance(learning_rate, numbers.Real) and not 0 < float(learning_rate) < jnp.inf:
@@ -26,9 +38,26 @@ def plain_descent(learning_rate: float | Array) -> optax.GradientTransformation:
     return optax.stateless(lambda gradient, theta: -learning_rate * gradient)
 
 
+class Carry(NamedTuple):
+    """What one update hands to the next."""
+
+    position: Position
+    order: Int[Array, " n"] | None  # of the rows in this epoch, if there are minibatches
+
+
+class DescentState(NamedTuple):
+    """All that is needed to resume a run."""
+
+    carry: Carry
+    step: Int[Array, ""]  # updates so far
+    key: Array
+
+
 class Descent(NamedTuple):
     theta: Float[Array, " terms"]
     loss: Float[Array, " steps"]  # of the whole data set, after each update
+    path: Float[Array, "steps terms"] | None
+    state: DescentState
 
 
 class Walker(NamedTuple):
@@ -37,38 +66,44 @@ class Walker(NamedTuple):
     X: Float[Array, "n terms"]
     y: Float[Array, " n"]
     lam: Float[Array, "*#terms"]
-    optimizer: Any
+    optimizer: optax.GradientTransformation
     batch_size: int | None
     key: Array
+    mask: Bool[Array, " terms"] | None = None  # the coefficients that count, if not all do
 
-    def start(self, theta: Array) -> tuple:
+    def masked(self, theta: Array) -> Array:
+        return theta if self.mask is None else jnp.where(self.mask, theta, 0)
+
+    def loss(self, theta: Array) -> Array:
+        return loss(self.masked(theta), self.X, self.y, self.lam)
+
+    def start(self, theta: Array) -> Carry:
         order = None if self.batch_size is None else jnp.arange(len(self.y))
         # A loop's state must keep its types, and some optimisers start with weak or wider ones.
-        first = (theta, self.optimizer.init(theta), order)
+        first = Carry(begin(self.optimizer, theta), order)
         settled = jax.eval_shape(self.advance, first, jnp.zeros((), int))[0]
         return jax.tree.map(lambda a, b: jnp.asarray(a, b.dtype), first, settled)
 
-    def advance(self, carry: tuple, step: Array) -> tuple[tuple, Array]:
+    def advance(self, carry: Carry, step: Array) -> tuple[Carry, Array]:
         """One update. Also returns the gradient that it followed."""
-        import optax
+        batch, order = self.minibatch(carry.order, step)
+        value, gradient = jax.value_and_grad(batch.loss)(carry.position.probe)
+        position = move(self.optimizer, carry.position, batch.loss, value, gradient)
+        return Carry(position, order), gradient
 
-        theta, state, order = carry
-        X, y, lam = self.X, self.y, self.lam
-        if self.batch_size is not None:
-            n = len(y)
-            epoch, batch = jnp.divmod(step, -(-n // self.batch_size))
-            key = jax.random.fold_in(self.key, epoch)
-            order = lax.cond(batch == 0, lambda: jax.random.permutation(key, n), lambda: order)
-            places = batch * self.batch_size + jnp.arange(self.batch_size)
-            rows, real = order[places % n], (places < n).astype(y.dtype)
-            # Each batch carries its share of the penalty, so an epoch adds up to the whole loss.
-            X, y, lam = X[rows] * real[:, None], y[rows] * real, lam * real.sum() / n
-        objective = functools.partial(loss, X=X, y=y, lam=lam)
-        value, gradient = jax.value_and_grad(objective)(theta)
-        update, state = optax.with_extra_args_support(self.optimizer).update(
-            gradient, state, theta, value=value, grad=gradient, value_fn=objective
-        )
-        return (optax.apply_updates(theta, update), state, order), gradient
+    def minibatch(self, order: Array | None, step: Array) -> tuple[Walker, Array | None]:
+        """The problem that this step sees, and the order of the rows in its epoch."""
+        if self.batch_size is None:
+            return self, order
+        n = len(self.y)
+        epoch, batch = jnp.divmod(step, math.ceil(n / self.batch_size))
+        key = jax.random.fold_in(self.key, epoch)
+        shuffled = lax.cond(batch == 0, lambda: jax.random.permutation(key, n), lambda: order)
+        slots = batch * self.batch_size + jnp.arange(self.batch_size)
+        rows, real = shuffled[slots % n], (slots < n).astype(self.y.dtype)
+        # Each batch carries its share of the penalty, so an epoch adds up to the whole loss.
+        X, y, lam = self.X[rows] * real[:, None], self.y[rows] * real, self.lam * real.sum() / n
+        return self._replace(X=X, y=y, lam=lam), shuffled
 
 
 def descend(
@@ -81,45 +116,101 @@ def descend(
     *,
     batch_size: int | None = None,
     key: Array | None = None,
+    path: bool = False,
+    state: DescentState | None = None,
 ) -> Descent:
-    """Take `steps` updates from `theta` along `jax.grad(loss)`.
+    """Take `steps` updates from `theta` along ∇loss = Xᵀ(Xθ − y) + λθ.
 
-    With `batch_size`, each update sees one minibatch, reshuffled every epoch from `key`.
+    Args:
+        theta: where a new run starts.
+        X, y, lam: as in `loss`.
+        optimizer: an optax object, such as `optax.adam(0.01)`.
+        steps: how many updates to take.
+        batch_size: rows in a minibatch. By default each update sees all the data.
+        key: reshuffles the minibatches every epoch.
+        path: keep θ after each update.
+        state: an earlier result's `.state`, to go on exactly where that run stopped. It holds
+            that run's θ and key, which take the place of `theta` and `key`.
 
-    >>> walk = descend([0.0], [[1.0]], [1.0], 0.0, plain_descent(0.5), steps=2)
-    >>> walk.theta.tolist(), walk.loss.tolist()
-    ([0.75], [0.125, 0.03125])
+    Returns:
+        The final `.theta`, the whole data's `.loss` after each update, `.path` if it was asked
+        for, and `.state`.
+
+    >>> problem = ([[1.0]], [1.0], 0.0, plain_descent(0.5))
+    >>> walk = descend([0.0], *problem, steps=2, path=True)
+    >>> walk.path.tolist(), walk.loss.tolist()
+    ([[0.5], [0.75]], [0.125, 0.03125])
+    >>> descend(walk.theta, *problem, steps=1, state=walk.state).theta.tolist()
+    [0.875]
     """
     theta, X, y, lam = as_floats(theta, X, y, lam)
     check_shapes(X, y, lam, theta)
     if not hasattr(optimizer, "update"):
         raise TypeError(f"optimizer must be an optax object like optax.adam(0.01), got {optimizer}")
-    for name, count in (("steps", steps), ("batch_size", 1 if batch_size is None else batch_size)):
-        if isinstance(count, bool) or not isinstance(count, numbers.Integral) or count < 1:
-            raise ValueError(f"{name} must be a whole number, at least 1, got {count!r}")
+    _check_count("steps", steps)
+    if batch_size is not None:
+        _check_count("batch_size", batch_size)
+        batch_size = min(batch_size, len(y))
     key = jax.random.key(0) if key is None else key
-    return _descend(theta, X, y, lam, key, optimizer, steps, batch_size and min(batch_size, len(y)))
+    # Compiled apart from the loop, so that a resumed run rounds just as an unbroken one does.
+    fresh = _start(theta, X, y, lam, key, optimizer, batch_size)
+    if state is None:
+        state = fresh
+    elif not isinstance(state, DescentState):
+        raise TypeError(f"state must be an earlier result's .state, got {type(state).__name__}")
+    elif _layout(state.carry) != _layout(fresh.carry):
+        raise ValueError(
+            "state is from another kind of run: the optimizer, theta's shape and dtype, and with "
+            "batch_size the number of rows, must stay the same"
+        )
+    return _descend(state, X, y, lam, optimizer, steps, batch_size, bool(path))
 
 
-@functools.partial(jax.jit, static_argnums=(5, 6, 7))
-def _descend(
+def _check_count(name: str, count: int) -> None:
+    if isinstance(count, bool) or not isinstance(count, numbers.Integral) or count < 1:
+        raise ValueError(f"{name} must be a whole number, at least 1, got {count!r}")
+
+
+@functools.partial(jax.jit, static_argnames=("optimizer", "batch_size"))
+def _start(
     theta: Array,
     X: Array,
     y: Array,
     lam: Array,
     key: Array,
-    optimizer: Any,
+    optimizer: optax.GradientTransformation,
+    batch_size: int | None,
+) -> DescentState:
+    carry = Walker(X, y, lam, optimizer, batch_size, key).start(theta)
+    return DescentState(carry, jnp.zeros((), int), key)
+
+
+@functools.partial(jax.jit, static_argnames=("optimizer", "steps", "batch_size", "keep_path"))
+def _descend(
+    state: DescentState,
+    X: Array,
+    y: Array,
+    lam: Array,
+    optimizer: optax.GradientTransformation,
     steps: int,
     batch_size: int | None,
+    keep_path: bool,
 ) -> Descent:
-    walker = Walker(X, y, lam, optimizer, batch_size, key)
+    walker = Walker(X, y, lam, optimizer, batch_size, state.key)
 
-    def step(carry: tuple, count: Array) -> tuple[tuple, Array]:
+    def step(carry: Carry, count: Array) -> tuple[Carry, tuple]:
         carry, _ = walker.advance(carry, count)
-        return carry, loss(carry[0], X, y, lam)
+        reached = carry.position.theta
+        return carry, (walker.loss(reached), reached if keep_path else None)
 
-    (theta, _, _), losses = lax.scan(step, walker.start(theta), jnp.arange(steps))
-    return Descent(theta, losses)
+    last, (losses, path) = lax.scan(step, state.carry, state.step + jnp.arange(steps))
+    state = DescentState(last, state.step + steps, state.key)
+    return Descent(last.position.theta, losses, path, state)
+
+
+def _layout(carry: Carry) -> tuple:
+    arrays, structure = jax.tree.flatten(carry)
+    return structure, [(array.shape, array.dtype) for array in arrays]
 
 
 def race(
@@ -130,24 +221,25 @@ def race(
     tolerance: Float[Array, ""],
 ) -> tuple[Float[Array, "marks terms"], Float[Array, ""]]:
     """θ at each marked step, and the first step within `tolerance` of the least loss (or inf)."""
-    whole = functools.partial(loss, X=walker.X, y=walker.y, lam=walker.lam)
+    whole_gradient = jax.grad(walker.loss)
 
-    def note(first: Array, step: Array, theta: Array, gradient: Array) -> Array:
+    def note(arrival: Array, step: Array, theta: Array, gradient: Array) -> Array:
         # For a quadratic this is loss(θ) − loss(optimum), without subtracting the two.
-        gap = 0.5 * jnp.sum((theta - optimum) * gradient)
-        return jnp.where(jnp.abs(gap) <= tolerance, jnp.minimum(first, step), first)
+        gap = 0.5 * jnp.sum((walker.masked(theta) - optimum) * gradient)
+        return jnp.where(jnp.abs(gap) <= tolerance, jnp.minimum(arrival, step), arrival)
 
-    def step(count: Array, loop: tuple[tuple, Array]) -> tuple[tuple, Array]:
-        before, first = loop
+    def step(count: Array, loop: tuple[Carry, Array]) -> tuple[Carry, Array]:
+        before, arrival = loop
         after, gradient = walker.advance(before, count)
-        if walker.batch_size is not None:
-            gradient = jax.grad(whole)(before[0])
-        return after, note(first, count, before[0], gradient)
+        scored = before.position.theta
+        if walker.batch_size is not None or scored is not before.position.probe:
+            gradient = whole_gradient(scored)
+        return after, note(arrival, count, scored, gradient)
 
-    def leg(loop: tuple, ends: Array) -> tuple[tuple, Array]:
-        loop = lax.fori_loop(ends[0], ends[1], step, loop)
-        return loop, loop[0][0]
+    def leg(loop: tuple[Carry, Array], ends: Array) -> tuple[tuple[Carry, Array], Array]:
+        carry, arrival = lax.fori_loop(ends[0], ends[1], step, loop)
+        return (carry, arrival), carry.position.theta
 
     legs = jnp.stack([jnp.pad(marks[:-1], (1, 0)), marks], axis=1)
-    (_, first), path = lax.scan(leg, (walker.start(theta), jnp.asarray(jnp.inf, float)), legs)
-    return path, note(first, marks[-1], path[-1], jax.grad(whole)(path[-1]))
+    (_, arrival), path = lax.scan(leg, (walker.start(theta), jnp.asarray(jnp.inf, float)), legs)
+    return path, note(arrival, marks[-1], path[-1], whole_gradient(path[-1]))

@@ -1,50 +1,17 @@
-"""Errors along a process: over optimiser steps, or over a growing training set."""
+"""Errors over a growing training set."""
 
 from __future__ import annotations
 
-import itertools
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.ticker import MaxNLocator
 
-from jaxpoly.plot._style import COLORS, PLAIN, figure, style
+from jaxpoly.plot._style import COLORS, figure, style
 
 if TYPE_CHECKING:
     import xarray as xr
     from matplotlib.axes import Axes
-
-_SCORES = {
-    "gap": "gap to the least loss",
-    "train": "training error",
-    "validation": "validation error",
-}
-_DASHES = ["-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1))]
-
-
-def plot_race(cell: xr.Dataset, score: str, ax: Any) -> Axes:
-    rates = cell.learning_rate.values if "learning_rate" in cell.dims else [None]
-    entrants = itertools.product(cell.optimizer.values, rates)
-    with style():
-        ax, lines, labels = ax or figure()[1], [], []
-        for (name, rate), dashes in zip(entrants, itertools.cycle(_DASHES)):
-            run = cell.sel({"optimizer": name} | ({} if rate is None else {"learning_rate": rate}))
-            values = run[score].values
-            # A diverged run leaves by the top of the frame, and does not set its scale.
-            lines += ax.plot(
-                run.step[1:], np.where(values <= 1e6 * values[0], values, np.nan)[1:], ls=dashes
-            )
-            labels.append(
-                name
-                + ("" if rate is None else f", rate {rate:g}")
-                + " (diverged)" * bool(run.diverged)
-            )
-        ax.set(xscale="log", yscale="log", xlabel="step", ylabel=_SCORES.get(score, score))
-        ax.set_ylim(bottom=max(ax.get_ylim()[0], 1e-24 * ax.get_ylim()[1]))
-        ax.set_title(f"Degree {int(cell.degree)}, λ = {float(cell.lam):.3g}")
-        for text in ax.legend(lines, labels).get_texts():
-            text.set(**PLAIN)
-    return ax
 
 
 def plot_learning_curve(scores: xr.Dataset, diagnosis: str, ax: Any) -> Axes:
