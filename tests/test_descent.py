@@ -19,7 +19,8 @@ OPTIMIZERS = {
 
 
 def objective(theta):
-    return 0.5 * ((X @ theta - y) ** 2).sum() + 0.5 * LAM * (theta**2).sum()
+    # Copies, or JAX would remember these arrays as float64 in the tests that run in float32.
+    return 0.5 * ((X.copy() @ theta - y.copy()) ** 2).sum() + 0.5 * LAM * (theta**2).sum()
 
 
 @pytest.mark.parametrize("name", OPTIMIZERS)
