@@ -1,5 +1,6 @@
 """Polynomial and ridge regression on JAX: whole grids of degree × λ at once."""
 
+from jaxpoly._engine.route import compiling
 from jaxpoly._fitting.fit import fit
 from jaxpoly._fitting.learning_curve import LearningCurve, learning_curve
 from jaxpoly._fitting.many import Fits, fit_many
@@ -10,20 +11,27 @@ from jaxpoly._race.api import compare_optimizers
 from jaxpoly._race.result import Race
 from jaxpoly._study.api import bias_variance, bootstrap
 from jaxpoly._study.result import Study
-from jaxpoly.core.bases import Fourier, Gaussian, Sigmoidal
+from jaxpoly.bases import Basis, Penalty
+from jaxpoly.bases.design import design_matrix
+from jaxpoly.bases.features import Features
+from jaxpoly.bases.fourier import Fourier
+from jaxpoly.bases.local import Gaussian, Sigmoidal
 from jaxpoly.core.descent import descend, plain_descent
-from jaxpoly.core.objective import design_matrix, loss
+from jaxpoly.core.objective import loss
 from jaxpoly.core.solve import solve, solve_grid
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "Basis",
     "ExtrapolationWarning",
+    "Features",
     "Fits",
     "Fourier",
     "Gaussian",
     "LearningCurve",
     "Model",
+    "Penalty",
     "Posterior",
     "Race",
     "Sigmoidal",
@@ -32,6 +40,7 @@ __all__ = [
     "bias_variance",
     "bootstrap",
     "compare_optimizers",
+    "compiling",
     "descend",
     "design_matrix",
     "fit",

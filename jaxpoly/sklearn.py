@@ -1,4 +1,4 @@
-"""`fit` and `sweep` as a scikit-learn regressor. Needs the `sklearn` extra."""
+"""`fit` as a scikit-learn regressor. Needs the `sklearn` extra."""
 
 import warnings
 from typing import Any, Self
@@ -17,13 +17,19 @@ __all__ = ["PolynomialRidge"]
 class PolynomialRidge(RegressorMixin, BaseEstimator):
     """Ridge regression on all terms up to a total degree.
 
-    `degree` or `lam` may be "auto", to be chosen by leave-one-out error. `lam` is on the scale
-    of `Ridge`'s `alpha`; the other parameters are those of `jaxpoly.fit`.
+    It minimises ‖y − Xθ‖² + lam ‖θ‖², so `lam` is on the scale of `Ridge`'s `alpha`.
+
+    Args:
+        degree, lam: numbers, or "auto" to have them chosen as `jaxpoly.fit` chooses.
+        basis, penalize_intercept, domain: as in `jaxpoly.fit`.
 
     Attributes:
         model_: the fitted `jaxpoly.Model`, with intervals, formula and plot.
         degree_, lam_: the values used.
         intercept_, coef_: in raw powers, in the order of `PolynomialFeatures`.
+
+    >>> PolynomialRidge(1, 0).fit([[0], [5], [10]], [1, 11, 21]).coef_.round(12).tolist()
+    [2.0]
     """
 
     def __init__(
@@ -43,13 +49,9 @@ class PolynomialRidge(RegressorMixin, BaseEstimator):
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         settings = self.get_params() | {"weights": sample_weight}
-        grid = [settings.pop("degree"), settings.pop("lam")]
-        X, y = validate_data(self, X, y, y_numeric=True, ensure_min_samples=1 + ("auto" in grid))
-        if "auto" in grid:
-            axes = (None if value == "auto" else value for value in grid)
-            self.model_ = jp.sweep(X, y, *axes, **settings).best()
-        else:
-            self.model_ = jp.fit(X, y, *grid, **settings)
+        chooses = "auto" in (self.degree, self.lam)
+        X, y = validate_data(self, X, y, y_numeric=True, ensure_min_samples=1 + chooses)
+        self.model_ = jp.fit(X, y, **settings)
         self.degree_, self.lam_ = self.model_.degree, self.model_.lam
         return self
 
@@ -62,8 +64,8 @@ class PolynomialRidge(RegressorMixin, BaseEstimator):
 
     @property
     def intercept_(self) -> float:
-        return self.model_.coef[0]
+        return self.model_.coef[0] if self.model_.space.basis.constant else 0.0
 
     @property
     def coef_(self) -> Float[np.ndarray, " terms"]:
-        return self.model_.coef[1:]
+        return self.model_.coef[int(self.model_.space.basis.constant) :]

@@ -39,4 +39,5 @@ def test_links_resolve(name):
 
 def test_every_page_and_public_name_is_listed():
     assert all(f"docs/{name}" in read("README.md") for name in PAGES.keys() - {"README.md"})
-    assert all(f"`{name}" in read("api.md") for name in jp.__all__)
+    listed = set(re.findall(r"`(\w+)[`(]", read("api.md")))
+    assert set(jp.__all__) - listed == set()

@@ -1,17 +1,18 @@
-"""Imports run one way: a module may import only from its own layer and those listed before it."""
+"""Imports run one way, even those that are only for types."""
 
 import ast
+import graphlib
 from pathlib import Path
 
 import pytest
 
 PACKAGE = Path(__file__).parents[1] / "jaxpoly"
+# A part may import only from itself and from the lines above its own.
 LAYERS = [
-    "core _files _text",
-    "table",
-    "bases",
+    "core _files _text _pickling",
+    "bases table plot",
     "_inputs",
-    "_engine plot",
+    "_engine",
     "_model",
     "_fitting",
     "_study _race",
@@ -22,25 +23,44 @@ LAYERS = [
 RANK = {name: rank for rank, layer in enumerate(LAYERS) for name in layer.split()}
 
 
-def imports(node):
-    """The top-level parts of jaxpoly that a module imports when it runs."""
-    if isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING":
-        return
-    if isinstance(node, ast.ImportFrom | ast.Import):
-        prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
-        for alias in node.names:
-            top, part, *_ = f"{prefix}{alias.name}.".split(".")
-            if top == "jaxpoly":
-                yield part if part in RANK else "__init__"
-    for child in ast.iter_child_nodes(node):
-        yield from imports(child)
+def module_name(path):
+    return ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts).removesuffix(
+        ".__init__"
+    )
 
 
-@pytest.mark.parametrize(
-    "path", sorted(PACKAGE.rglob("*.py")), ids=lambda p: str(p.relative_to(PACKAGE))
-)
-def test_imports_point_down(path):
-    own = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
-    for other in set(imports(ast.parse(path.read_text(encoding="utf-8")))) - {own}:
-        assert RANK[other] < RANK[own], f"{own} imports {other}"
-        assert other != "table" or own == "cli"
+MODULES = {module_name(path): path for path in sorted(PACKAGE.rglob("*.py"))}
+
+
+def imports(module):
+    path = MODULES[module]
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names if alias.name in MODULES)
+        elif isinstance(node, ast.ImportFrom):
+            parent = module_name(path.parents[node.level - 1] / "__init__.py") if node.level else ""
+            source = ".".join(filter(None, [parent, node.module]))
+            for alias in node.names if source in MODULES else ():
+                yield f"{source}.{alias.name}" if f"{source}.{alias.name}" in MODULES else source
+
+
+def part(module):
+    return [*module.split("."), "__init__"][1]
+
+
+@pytest.mark.parametrize("module", MODULES)
+def test_imports_point_up_the_list(module):
+    for other in {part(name) for name in imports(module)} - {part(module)}:
+        assert RANK[other] < RANK[part(module)], f"{module} imports {other}"
+        assert other != "table" or part(module) == "cli"
+
+
+def test_no_modules_import_each_other():
+    graph = {module: set(imports(module)) for module in MODULES}
+    assert graph["jaxpoly._model.model"] >= {"jaxpoly._model.fitted", "jaxpoly._model.storage"}
+    graphlib.TopologicalSorter(graph).prepare()  # raises on a circle
+
+
+def test_only_the_bases_know_which_are_polynomials():
+    knowing = [name for name in MODULES if any("bases.polynomial" in i for i in imports(name))]
+    assert knowing and {part(name) for name in knowing} == {"bases"}

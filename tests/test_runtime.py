@@ -13,6 +13,7 @@ import pytest
 from oracle import noisy_sine
 
 import jaxpoly as jp
+from jaxpoly._engine import devices
 
 STUDY = "jp.bias_variance(np.sin, noise=0.3, datasets=333, degrees=[1, 4], lams=[0, 1e-3]).scores"
 REPORT = f"print(json.dumps({STUDY}.to_dataarray().values.tolist()))"
@@ -38,9 +39,11 @@ def result(process):
 
 def test_import_is_light_and_no_global_setting_changes():
     script = """
-loaded = sorted({"matplotlib", "optax", "pandas", "scipy", "xarray"} & set(sys.modules))
+loaded = sorted({"matplotlib", "optax", "pandas", "xarray"} & set(sys.modules))
 before = dict(jax.config.values), np.geterr()
-jp.sweep(range(9), np.sin(range(9))).best()
+for always in (False, True):
+    with jp.compiling(always):
+        jp.sweep(range(9), np.sin(range(9))).best()
 changed = [name for name, value in before[0].items() if jax.config.values[name] != value]
 print(json.dumps([loaded, changed, jax.config.jax_enable_x64, np.geterr() == before[1]]))
 """
@@ -49,21 +52,58 @@ print(json.dumps([loaded, changed, jax.config.jax_enable_x64, np.geterr() == bef
 
 def test_an_xla_option_that_is_missing_does_no_harm():
     script = """
-jp._engine.runtime._CPU_OPTIONS = {"xla_no_such_option": ""}
-print(jp.fit([0, 1], [1, 3], 1).coef.tolist())
+from jaxpoly._engine import route
+route._CPU_OPTIONS["xla_no_such_option"] = ""
+with jp.compiling(True):
+    coef = jp.fit([0, 1], [1, 3], 1).coef
+assert route._compiler_options.cache_info().currsize  # so something was compiled
+print(coef.tolist())
 """
     assert result(python(script)) == pytest.approx([1, 2])
 
 
-def test_several_devices_give_the_result_of_one():
+def test_several_devices_give_the_result_of_one_and_a_default_device_is_respected():
     script = f"""
-placed, place = set(), jax.default_device
-jax.default_device = lambda device: placed.add(device) or place(device)
-{REPORT}
-assert len(placed) == 7
+from jaxpoly._engine import route
+used, jitted = set(), route._jitted
+
+def spy(*key):
+    def run(*args, **static):
+        answer = jitted(*key)(*args, **static)
+        used.update(jax.tree.leaves(answer)[0].devices())
+        return answer
+    return run
+
+route._jitted = spy
+with jp.compiling(True):
+    with jax.default_device(jax.devices()[2]):
+        {STUDY}
+    assert used == {{jax.devices()[2]}}
+    {REPORT}
+assert len(used) == 3
 """
-    shared = result(python(script, XLA_FLAGS="--xla_force_host_platform_device_count=7"))
+    shared = result(python(script, XLA_FLAGS="--xla_force_host_platform_device_count=3"))
     np.testing.assert_allclose(shared, eval(STUDY).to_dataarray(), rtol=1e-10)
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_forked_worker_gets_its_answer():
+    script = f"""
+import multiprocessing
+
+def work(_):
+    with jp.compiling(True):
+        race = jp.compare_optimizers([0, 1, 2], [1, 3, 5], 1, 0, ["plain"], 200)
+        slope = jp.fit([0, 1, 2], [1, 3, 5], 1, 1e-12).derivative(1)
+        return [race.scores.theta.values.ravel()[1], slope, float({STUDY}.error[0, 0])]
+
+here = work(None)  # starts JAX's threads, which a fork does not copy
+with multiprocessing.get_context("fork").Pool(1) as pool:
+    print(json.dumps([here, pool.apply_async(work, [None]).get(timeout=150)]))
+"""
+    here, forked = result(python(script))
+    assert forked == pytest.approx(here, rel=1e-10)
+    assert here[:2] == pytest.approx([2, 2])
 
 
 def test_two_processes_give_the_result_of_one():
@@ -83,16 +123,17 @@ def test_the_batching_chosen_for_a_gpu_gives_the_same_results(monkeypatch):
     common = {"data": (x, y), "noise": 1, "degrees": [2, 8], "threads": 1}
 
     def results():
-        jax.clear_caches()
         studies = (
             jp.bias_variance(np.sin, **common, **axis) for axis in ({"lams": [0, 1]}, {"steps": 9})
         )
-        return [jp.fit_many(x, y, 2).coef, *(study.scores.error for study in studies)]
+        long = jp.fit(*noisy_sine(3000), 4).coef
+        return [long, jp.fit_many(x, y, 2).coef, *(study.scores.error for study in studies)]
 
     expected = results()
-    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
-    for batched, plain in zip(results(), expected, strict=True):
-        np.testing.assert_allclose(batched, plain, rtol=1e-7)
+    monkeypatch.setattr(devices, "on_cpu", lambda: False)
+    with jp.compiling(True):
+        for batched, plain in zip(results(), expected, strict=True):
+            np.testing.assert_allclose(batched, plain, rtol=1e-7)
 
 
 @pytest.fixture
@@ -108,18 +149,50 @@ def compiles():
     jax.monitoring.unregister_event_duration_listener(listen)
 
 
+def test_small_jobs_never_compile_however_often_they_recur(compiles):
+    jax.clear_caches()
+    x, y = noisy_sine(25)
+    for degree in [*range(30)] * 10:
+        jp.fit(x, y, degree, 1e-3).interval(0.5)
+    jp.fit(x, x + y / 99, 1).invert(0.5)
+    jp.fit(x, y, 3).derivative(0.5)
+    jp.posterior(x, y, 9)
+    jp.sweep(x, y).best()
+    jp.fit_many([x, x], [y, y], 2)
+    jp.learning_curve(x, y, 3)
+    jp.bias_variance(np.sin, noise=1, x=x, exact=True)
+    jp.bias_variance(np.sin, noise=1, datasets=200)
+    assert not compiles
+
+
+def test_a_job_compiles_once_its_work_adds_up():
+    script = """
+events = []
+jax.monitoring.register_event_duration_secs_listener(lambda event, *_, **__: events.append(event))
+x = np.linspace(0, 1, 400_000)
+counts = []
+for _ in range(20):
+    jp.fit(x, x**2, 15)
+    counts.append(sum(event.endswith("backend_compile_duration") for event in events))
+with jp.compiling(False):
+    jp.fit(x, x**2, 16)
+print(json.dumps([counts, sum(event.endswith("backend_compile_duration") for event in events)]))
+"""
+    counts, last = result(python(script))
+    assert counts[:5] == [0] * 5
+    assert 0 < counts[-3] == counts[-1] == last
+
+
+@jp.compiling(True)
 def test_new_lengths_and_grids_reuse_programs(compiles):
     jax.clear_caches()
-    for n in range(20, 221):
-        jp.fit(*noisy_sine(n), 11)
-    assert not compiles
     for n in range(20, 20_000, 97):
         jp.fit(*noisy_sine(n), 11, lam=1)
-    assert 0 < len(compiles) <= 6
+    assert 0 < len(compiles) <= 6 + 4  # four lengths of one block
     compiles.clear()
     for count in range(2, 17):
         jp.sweep(*noisy_sine(40 + count), [2, 11], np.geomspace(1e-3, 1, count))
-    assert len(compiles) <= 4
+    assert len(compiles) <= 1 + 4  # one reduction, and two kernels at two widths
     compiles.clear()
     for n in range(40, 50):
         jp.bias_variance(np.sin, n, noise=1, datasets=3 * n, degrees=[0, 11], lams=[1, 2, n])
@@ -129,7 +202,6 @@ def test_new_lengths_and_grids_reuse_programs(compiles):
 def test_a_second_race_does_not_compile(compiles):
     adam = optax.adam(0.1)
     for n in (20, 500):
-        jp.fit(*noisy_sine(n), 3)  # compiles the reduction for this length
         compiles.clear()
         jp.compare_optimizers(
             *noisy_sine(n), 3, 0, {"a": adam, "b": optax.sgd}, 50, learning_rates=n**-2

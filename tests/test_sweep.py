@@ -102,7 +102,7 @@ def test_undefined_cells_are_flagged_and_never_chosen():
     assert np.isfinite(grid.scores.loo[:, 1]).all()
     assert (grid.best().degree, grid.best().lam) == (4, 0)
     with pytest.raises(ValueError, match="no cell"):
-        jp.sweep([1], [2]).best()
+        jp.sweep([1], [2]).best("loo")
 
 
 def test_exact_data_choose_the_simplest_model():

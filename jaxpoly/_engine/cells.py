@@ -6,106 +6,184 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
+from jaxpoly._engine import restate
+from jaxpoly._engine.block import Block, Diagonal, Eliminated, Variables
+from jaxpoly._engine.pivoting import largest_term, needs_pivoting
 from jaxpoly._engine.problem import Problem
-from jaxpoly._engine.runtime import bucket, kernel, pad, tiles
+from jaxpoly._engine.reduce import Triangle
+from jaxpoly._engine.route import Route, choose_route
+from jaxpoly._engine.shapes import CACHE, bucket, pad, round_up, tiles
+from jaxpoly.core.arrays import SLAB, AnyArray
 from jaxpoly.core.eliminate import inverse_factor
-from jaxpoly.core.pivoting import Restated, plain_penalty, restate
+from jaxpoly.core.pivoting import plain_penalty
+from jaxpoly.core.scores import squared_errors
 
-_factor = kernel(lambda R, T, lams: inverse_factor(R[..., None], T[..., None], lams))
-_restate = kernel(restate, "free")
+_LARGE = 40  # terms, past which one SVD is much quicker than an elimination for each λ
+_SPARE_ROWS = 256  # up to this many more rows than terms, the SVD is of the rows themselves
+_WIDEST = 128  # values of λ in one compiled call
 
+# The condition numbers up to which a spectrum is trusted. A user's penalty has no other route.
+_FOR_MODELS, _FOR_SCORES, _FOR_PENALTIES = 1e3, 1e6, 1e10
 
-class Block(NamedTuple):
-    """Cells that share a factorisation for each λ.
-
-    Its variables are the working coefficients, or new ones if `restated` is set. After step k
-    the minimiser is Σ gainⱼ rootⱼ and the inverse Hessian is Σ rootⱼ rootⱼᵀ, over j ≤ k.
-    """
-
-    rows: Int[np.ndarray, " degrees"]  # places in the grid
-    columns: Int[np.ndarray, " lams"]
-    valid: Bool[np.ndarray, "degrees lams"]  # the other cells belong to another block
-    steps: Int[np.ndarray, " degrees"]  # the step at which each degree is solved
-    triangle: Float[np.ndarray, "terms+1 terms+1"]
-    penalty: Float[np.ndarray, "terms terms"]
-    root: Float[np.ndarray, "lams terms terms"]
-    gain: Float[np.ndarray, "lams terms"]
-    pivot: Float[np.ndarray, "lams terms"]
-    restated: Restated | None
-
-    def minimisers(self) -> Float[np.ndarray, "lams degrees terms"]:
-        return (self.root * self.gain[..., None]).cumsum(axis=1)[:, self.steps]
-
-    def working(self, vectors: Float[np.ndarray, "*any terms"]) -> Float[np.ndarray, "*any terms"]:
-        return vectors if self.restated is None else vectors @ self.restated.to_working.T
-
-    def own(self, vectors: Float[np.ndarray, "*any terms"], to_own: np.ndarray) -> np.ndarray:
-        return vectors @ (to_own if self.restated is None else self.restated.to_own).T
-
-    def put(self, grid: np.ndarray, values: Float[np.ndarray, "lams degrees ..."]) -> None:
-        rows, columns = np.nonzero(self.valid)
-        grid[self.rows[rows], self.columns[columns]] = values[columns, rows]
+Positions = Int[np.ndarray, " count"]
 
 
-def solve_cells(
+class Grid(NamedTuple):
+    problem: Problem
+    sizes: Int[np.ndarray, " degrees"]
+    lams: Float[np.ndarray, " lams"]
+    ranks: Int[np.ndarray, " degrees"]
+    blocks: list[Block]  # a cell that none holds is unsolved, and scores NaN
+
+    @property
+    def deficient(self) -> Bool[np.ndarray, "degrees lams"]:
+        """λ = 0, with terms that the data do not determine."""
+        return (self.ranks < self.sizes)[:, None] & (self.lams == 0)
+
+    def blank(self) -> Float[np.ndarray, "degrees lams"]:
+        return np.full((len(self.sizes), len(self.lams)), np.nan)
+
+
+def grid_of(
     problem: Problem,
     sizes: Int[np.ndarray, " degrees"],
     lams: Float[np.ndarray, " lams"],
-    ranks: Int[np.ndarray, " degrees"],
-    wanted: Bool[np.ndarray, "degrees lams"] | bool = True,
-    for_variance: bool = False,
-) -> Iterator[Block]:
-    """Blocks that between them hold each wanted cell once.
+    purpose: str = "scores",
+    minimum_norm: bool = True,
+) -> Grid:
+    """Solve every cell; without `minimum_norm`, all but the rank-deficient ones.
 
-    A smoother's variance uses the inverse factor twice, so `for_variance` pivots sooner.
+    `purpose` is "scores", "model" or "variance". Each asks more of the factor than the one before.
     """
+    space, weight = problem.space, problem.total_weight
+    grid = Grid(problem, sizes, lams, problem.ranks(sizes), [])
+    consistent = grid.ranks.max() >= problem.n and purpose != "variance"
+    if space.penalty is None:
+        scale = largest_term(problem.triangle, weight)
+        apart = needs_pivoting(space, sizes, lams, grid.ranks, consistent, weight, scale).any(
+            axis=1
+        )
+        apart |= (grid.ranks < sizes) & (sizes > _LARGE)
+    else:
+        apart = np.ones(len(sizes), bool)
+
+    full_rank = grid.ranks == sizes
+    grid.blocks.extend(_in_degree_order(grid, ~apart, np.ones(len(lams), bool)))
+    grid.blocks.extend(_in_degree_order(grid, apart & full_rank, lams == 0))
+    for row in np.flatnonzero(apart).tolist():
+        wanted = (lams > 0) | (minimum_norm and not full_rank[row])
+        grid.blocks.extend(_one_degree(grid, row, np.flatnonzero(wanted), purpose))
+    return grid
+
+
+def _in_degree_order(grid: Grid, degrees: np.ndarray, lams: np.ndarray) -> Iterator[Block]:
+    (rows,), (columns,) = np.nonzero(degrees), np.nonzero(lams)
+    if len(rows) and len(columns):
+        space, top = grid.problem.space, grid.sizes[rows].max()
+        R = restate.leading(grid.problem.triangle, top)
+        T = space.penalty_root[:top, :top] if grid.lams[columns].any() else np.zeros((top, top))
+        yield from _eliminated(grid, rows, columns, grid.sizes[rows] - 1, R, T, None)
+
+
+def _one_degree(grid: Grid, row: int, columns: Positions, purpose: str) -> Iterator[Block]:
+    problem, size, rank = grid.problem, grid.sizes[row], grid.ranks[row]
+    space, rows, steps = problem.space, np.array([row]), np.array([rank - 1])
+    if len(columns) and (size > _LARGE or space.penalty is not None):
+        of_rows = problem.n <= size + _SPARE_ROWS
+        data = problem.rows() if of_rows else restate.leading(problem.triangle, size)
+        whole = restate.spectrum_of(space, data, size, rank)
+        limit = _FOR_SCORES if purpose == "scores" else _FOR_MODELS
+        with np.errstate(divide="ignore", invalid="ignore"):
+            trusted = whole.condition(grid.lams[columns]) < (
+                limit if space.penalty is None else _FOR_PENALTIES
+            )
+        if trusted.any():
+            R, variables = restate.by_spectrum(space, whole)
+            pivot = whole.pivots(grid.lams[columns[trusted]])
+            gain = whole.s * whole.z[:rank] / np.sqrt(pivot)
+            stated = R, plain_penalty(rank, whole.free), whole.free, variables
+            yield Diagonal(
+                space, rows, columns[trusted], steps, *stated, gain, pivot, whole, of_rows
+            )
+        columns = columns[~trusted]
+    if len(columns) and space.penalty is None:
+        R, variables = restate.by_pivoting(space, problem.triangle, size, rank)
+        yield from _eliminated(
+            grid, rows, columns, steps, R, plain_penalty(rank, space.free), variables
+        )
+
+
+def _eliminated(
+    grid: Grid,
+    rows: Positions,
+    columns: Positions,
+    steps: Positions,
+    R: Triangle,
+    T: Float[np.ndarray, "variables variables"],
+    variables: Variables | None,
+) -> Iterator[Block]:
+    space, size = grid.problem.space, len(T)
+    route = choose_route(("factor", size), len(columns) * size**3 * bool(T.any()))
+    most = min(_WIDEST, 32 * CACHE // size**2) if route.compiled else 8 * CACHE // size**2
+    for tile in tiles(len(columns), most):
+        root, gain, pivot = _factor(route, R, T, grid.lams[columns[tile]])
+        yield Eliminated(
+            space, rows, columns[tile], steps, R, T, space.free, variables, gain, pivot, root
+        )
+
+
+def _factor(
+    route: Route, R: Triangle, T: np.ndarray, lams: Float[np.ndarray, " lams"]
+) -> tuple[Float[np.ndarray, "lams steps variables"], np.ndarray, np.ndarray]:
+    """The root, gain and pivot of each step."""
+    if not lams.any() and R.diagonal()[:-1].all():  # nothing to eliminate: R is the factor
+        return np.linalg.inv(R[:-1, :-1]).T[None], R[None, :-1, -1], R.diagonal()[None, :-1] ** 2
+    padded = pad(lams, lam_room(len(lams), route))
+    factor = route.run(_inverse_factor, R, T, padded).transpose(2, 0, 1)[: len(lams)]
+    return np.ascontiguousarray(factor[..., :-2]), factor[..., -2], factor[..., -1]
+
+
+def _inverse_factor(R: AnyArray, T: AnyArray, lams: AnyArray) -> AnyArray:
+    return inverse_factor(R[..., None], T[..., None], lams)
+
+
+def lam_room(count: int, route: Route) -> int:
+    """How many values of λ to compute for `count`: if compiled, one of a few widths."""
+    return bucket(round_up(count, SLAB)) if route.compiled and count > 1 else count
+
+
+class Solution(NamedTuple):
+    """One cell, in the problem's unit. The covariance of `coef` is noise² rootᵀroot."""
+
+    coef: Float[np.ndarray, " terms"]
+    root: Float[np.ndarray, "terms terms"]
+    own: Float[np.ndarray, "1+terms terms"] | None  # [coef; root] in the own basis, if restated
+    rank: int
+    dof: float
+    error: float
+
+
+def solve_cell(problem: Problem, lam: float) -> Solution:
+    """The one fit at the problem's full size, with all that its uncertainty needs."""
     space, R = problem.space, problem.triangle
-    size = len(R) - 1
-    consistent = ranks.max() >= problem.n and not for_variance
-    pivoted = space.needs_pivoting(sizes, lams, ranks, consistent, problem.total_weight)
-
-    def blocks(
-        rows: np.ndarray, cells: np.ndarray, steps: np.ndarray, T: np.ndarray, new: Restated | None
-    ) -> Iterator[Block]:
-        triangle = R if new is None else new.triangle
-        needed = np.flatnonzero(cells.any(axis=0))
-        for tile in tiles(len(needed), min(128, 2**22 // size**2)):
-            columns = needed[tile]
-            factor = _factor(triangle, T, pad(lams[columns], lanes(len(columns))))
-            factor = np.ascontiguousarray(factor.transpose(2, 0, 1)[: len(columns)])
-            parts = factor[..., :size], factor[..., size], factor[..., -1]
-            yield Block(rows, columns, cells[:, columns], steps, triangle, T, *parts, new)
-
-    T = space.penalty if lams.any() else np.zeros((size, size))
-    yield from blocks(np.arange(len(sizes)), ~pivoted & wanted, sizes - 1, T, None)
-    pivoted &= wanted
-    for row in np.flatnonzero(pivoted.any(axis=1)):
-        new = _restate(R, space.members, sizes[row], ranks[row], space.free)
-        T = plain_penalty(size, space.free)
-        yield from blocks(np.array([row]), pivoted[row : row + 1], np.array([size - 1]), T, new)
-
-
-def solve_cell(
-    problem: Problem, lam: float, rank: int
-) -> tuple[np.ndarray, np.ndarray, Restated | None]:
-    """The root, gain and change of variables of one fit at the problem's full size."""
-    R = problem.triangle
-    size = len(R) - 1
-    if rank == size and not lam:  # no penalty to eliminate: the triangle is already the factor
-        from scipy.linalg.lapack import dtrtri
-
-        return dtrtri(R[:-1, :-1])[0].T, R[:-1, -1], None
-    (block,) = solve_cells(problem, np.array([size]), np.array([lam]), np.array([rank]))
-    return block.root[0], block.gain[0], block.restated
-
-
-def lanes(count: int) -> int:
-    """How many values of λ to compute for `count`: one, or one of a few widths."""
-    return count if count == 1 else 8 * bucket(-(-count // 8))
-
-
-def squared_errors(
-    triangle: Float[np.ndarray, "terms+1 terms+1"], coef: Float[np.ndarray, "*cells terms"]
-) -> Float[np.ndarray, "*cells"]:
-    """Σ w (fit − y)² over the rows behind a triangle."""
-    return ((coef @ triangle[:, :-1].T - triangle[:, -1]) ** 2).sum(axis=-1)
+    if not lam and problem.rank(space.size) == space.size:
+        (root,), (gain,), _ = _factor(Route(False), R, R, np.zeros(1))
+        return Solution(gain @ root, root, None, space.size, space.size, R[-1, -1] ** 2)
+    grid = grid_of(problem, np.array([space.size]), np.array([lam]), "model")
+    if not grid.blocks:
+        raise ValueError(
+            f"the fit is too ill conditioned to compute with this penalty at λ = {lam:g}: raise λ, "
+            "or use a basis whose terms are of like size"
+        )
+    (block,), rank = grid.blocks, int(grid.ranks[0])
+    coef, root = block.minimisers()[0], block.root[0]
+    error = squared_errors(block.triangle, coef).item() if lam else block.triangle[-1, -1] ** 2
+    dof = block.dof().item() if lam else rank
+    if block.restated is None:
+        return Solution(coef[0], root, None, rank, dof, error)
+    # Along the variables that the data do not see, only the penalty bounds the fit.
+    vectors = np.zeros((1 + space.size, space.size))
+    vectors[: 1 + rank, :rank] = np.vstack([coef, root])
+    np.fill_diagonal(vectors[1 + rank :, rank:], lam**-0.5 if lam else 0)
+    working = block.working(vectors)
+    return Solution(working[0], working[1:], block.own(vectors), rank, dof, error)

@@ -1,39 +1,43 @@
-"""Stream a data set's rows through the core, in blocks of a few fixed shapes, to its triangle."""
+"""Stream rows of data through the core, in blocks of a few fixed shapes, to their triangle."""
 
 import functools
 from collections.abc import Callable, Iterator
+from typing import Any
 
-import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Float
 
-from jaxpoly._engine.runtime import bucket, kernel, parallel, power_of_two, tiles
-from jaxpoly._engine.space import Space
+from jaxpoly._engine.route import AT_ONCE, Route, choose_route
+from jaxpoly._engine.shapes import CACHE, bucket, pad, power_of_two, round_up, tiles
 from jaxpoly._inputs import Sample
-from jaxpoly.core.triangle import gram_blocks, reduce_blocks, triangle
+from jaxpoly.bases import Space
+from jaxpoly.core.arrays import SLAB, ceil_div, loop, namespace, put
+from jaxpoly.core.triangle import Terms, gram_blocks, reduce_blocks, triangle
 
 Triangle = Float[np.ndarray, "terms+1 terms+1"]
 
-_reduce = kernel(reduce_blocks, "terms")
-_gram = kernel(gram_blocks, "terms")
-_merge = kernel(lambda first, second: triangle(jnp.concatenate([first, second])))
+_CHUNK = 128  # blocks in one compiled call
+_NARROW = 40  # terms; up to here a block of rows fits in the cache
+_THREADED = 8192  # entries from which OpenBLAS starts threads, which cost more than they give
+_LONG = 2**18  # points from which it pays to try a Gram matrix
+_ROUGH = 8192  # points in the rough fit that it needs
+_WELL_CONDITIONED = 20
 
-_CHUNK = 128  # blocks in one call
 
-
-def _block_rows(terms: int) -> int:
-    """From 8192 entries OpenBLAS starts threads of its own, which cost more than they give here."""
-    if terms > 40:
+def block_rows(terms: int) -> int:
+    if terms > _NARROW:
         return power_of_two(4 * terms)
-    return min(512, (8192 // (terms + 1) - terms - 1) // 32 * 32)
+    return min(512, (_THREADED // (terms + 1) - terms - 1) // 32 * 32)
 
 
-def block_shape(n: int, terms: int) -> tuple[int, int]:
-    """(blocks, rows) that hold n points, from a short list of shapes."""
-    rows = _block_rows(terms)
-    if n <= rows:
+def block_shape(n: int, terms: int, route: Route) -> tuple[int, int]:
+    """(blocks, rows) that hold n points: from a short list of shapes, if they are compiled."""
+    rows = block_rows(terms)
+    blocks = ceil_div(n, rows)
+    if not route.compiled:
+        return blocks, round_up(ceil_div(n, blocks), SLAB)
+    if blocks == 1:
         return 1, min(rows, power_of_two(n, least=32))
-    blocks = -(-n // rows)
     return next((count for count in (4, 16, _CHUNK) if count >= blocks), bucket(blocks)), rows
 
 
@@ -48,70 +52,104 @@ def pack(
     points = np.empty((len(x) + 2, *y.shape[:-1], shape[0] * shape[1]))
     points[:-2, ..., :n], points[-2, ..., :n], points[-1, ..., :n] = x, y, roots
     points[:-2, ..., n:], points[-2:, ..., n:] = x[..., :1], 0
-    return points.reshape(*points.shape[:-1], *shape), -(-n // shape[1])
+    return points.reshape(*points.shape[:-1], *shape), ceil_div(n, shape[1])
 
 
-def chunks(n: int, terms: int, blocks: int = _CHUNK) -> list[slice]:
-    return tiles(n, (blocks if terms <= 40 else 4) * _block_rows(terms))
+def chunks(n: int, terms: int, route: Route, blocks: int = _CHUNK) -> list[slice]:
+    """The rows of each call. NumPy takes a chunk's blocks together, so its chunks are smaller."""
+    rows = block_rows(terms)
+    if terms > _NARROW:
+        return tiles(n, 4 * rows)
+    return tiles(n, blocks * rows if route.compiled else max(rows, CACHE // terms))
 
 
 def over_chunks(
-    work: Callable,
+    kernel: Callable,
+    route: Route,
     space: Space,
     sample: Sample,
     unit: float,
+    parts: list[slice],
     *extra: np.ndarray,
-    blocks: int = _CHUNK,
+    **static: bool,
 ) -> Iterator:
-    """Apply a kernel of (terms, parameters, points, used, *extra) to each chunk of rows."""
-    terms = space.size()
+    """Apply a kernel of (terms, points, used, *extra) to each part of the rows."""
+    terms = space.kernel_terms()
 
-    def part(rows: slice) -> np.ndarray:
+    def work(task: tuple[slice, np.ndarray]) -> Any:
+        rows, x = task
         y = sample.y[rows].astype(float, copy=False) / unit
         roots = 1.0 if sample.weights is None else np.sqrt(sample.weights[rows])
-        packed = pack(sample.x[:, rows], y, roots, block_shape(len(y), terms))
-        return work(space.basis.terms, space.parameters, *packed, *extra)
+        packed = pack(x, y, roots, block_shape(len(y), space.size, route))
+        return route.run(kernel, terms, *packed, *extra, **static)
 
-    return parallel(part, chunks(len(sample.y), terms, blocks))
+    return route.map(work, ((rows, space.kernel_inputs(sample.x[:, rows])) for rows in parts))
+
+
+def reduction_work(points: int, terms: int) -> float:
+    """Evaluating a term takes a few operations, and LAPACK does many in the time of one."""
+    return points * terms * (6 + terms / 4)
 
 
 def reduce(space: Space, sample: Sample, unit: float) -> Triangle:
-    n, terms, weights = len(sample.y), space.size(), sample.weights
+    n, weights = len(sample.y), sample.weights
     if weights is not None and weights.max() > 1e8 * weights.min():
         sample = sample.take(np.argsort(-weights))  # or a heavy row's rounding swamps the others
-    if n <= _block_rows(terms):
-        return _one_block(space, sample, unit)
-    if n > 2**18 and (R := _by_gram(space, sample, unit)) is not None:
+    shape = ("reduce", space.size, len(sample.x))
+    route = choose_route(shape, reduction_work(n, min(space.size, _NARROW)))
+    parts = chunks(n, space.size, route)
+    if n > _LONG and (R := _by_gram(route, space, sample, unit, parts)) is not None:
         return R
-    return functools.reduce(_merge, over_chunks(_reduce, space, sample, unit))
+    each = over_chunks(reduce_blocks, route, space, sample, unit, parts, together=route.together)
+    return functools.reduce(lambda *pair: AT_ONCE.run(triangle, np.vstack(pair)), each)
 
 
-def _one_block(space: Space, sample: Sample, unit: float) -> Triangle:
-    """The LAPACK routine behind `triangle`, called directly: a small fit need not compile."""
-    from scipy.linalg.lapack import dgeqrf
-
-    terms, n = space.size(), len(sample.y)
-    columns = np.zeros((terms + 1, max(n, terms + 1)))
-    with np.errstate(all="ignore"):  # a far point may overflow, as it does in a kernel
-        columns[:-1, :n], columns[-1, :n] = space.terms(sample.x), sample.y / np.float64(unit)
-        if sample.weights is not None:
-            columns[:, :n] *= np.sqrt(sample.weights)
-    return np.triu(dgeqrf(columns.T, lwork=64 * len(columns))[0][: terms + 1])
-
-
-def _by_gram(space: Space, sample: Sample, unit: float) -> Triangle | None:
+def _by_gram(
+    route: Route, space: Space, sample: Sample, unit: float, parts: list[slice]
+) -> Triangle | None:
     """The same triangle in half the time, if the terms are nearly orthogonal on the data.
 
     A Gram matrix squares the condition number, which is harmless only while that is small.
     """
-    rough = reduce(space, sample.take(slice(None, None, len(sample.y) // 8192)), unit)
-    if not np.linalg.cond(rough[:-1, :-1]) < 20:
+    rough = reduce(space, sample.take(slice(None, None, len(sample.y) // _ROUGH)), unit)
+    if not np.linalg.cond(rough[:-1, :-1]) < _WELL_CONDITIONED:
         return None
     guess = np.linalg.solve(rough[:-1, :-1], rough[:-1, -1])
-    gram = functools.reduce(np.add, over_chunks(_gram, space, sample, unit, guess))
-    if not np.linalg.cond(gram[:-1, :-1]) < 20**2:
+    grams = over_chunks(gram_blocks, route, space, sample, unit, parts, guess)
+    gram = functools.reduce(np.add, grams)
+    if not np.linalg.cond(gram[:-1, :-1]) < _WELL_CONDITIONED**2:
         return None
     R = np.linalg.cholesky(gram[:-1, :-1], upper=True)
     z = np.linalg.solve(R.T, gram[:-1, -1])
     residual = np.sqrt(max(gram[-1, -1] - z @ z, 0))
     return np.block([[R, (z + R @ guess)[:, None]], [np.zeros(len(R)), residual]])
+
+
+def reduce_sets(
+    route: Route,
+    space: Space,
+    inputs: Float[np.ndarray, "kernel_inputs sets n"],
+    y: Float[np.ndarray, "sets n"],
+    room: int,
+) -> Float[np.ndarray, "room terms+1 terms+1"]:
+    """The triangle of each of many data sets. Entries past the last are padding."""
+    count, n = y.shape
+    inputs, y = pad(inputs.swapaxes(0, 1), room).swapaxes(0, 1), pad(y, room)
+    terms, R = space.kernel_terms(), None
+    for rows in chunks(n, space.size, route):
+        shape = block_shape(rows.stop - rows.start, space.size, route)
+        packed = pack(inputs[..., rows], y[:, rows], 1.0, shape)
+        part = route.run(_reduce_each, terms, *packed, count, together=route.together)
+        R = part if R is None else AT_ONCE.run(triangle, np.concatenate([R, part], axis=1))
+    return np.asarray(R)
+
+
+def _reduce_each(terms: Terms, points: Any, blocks: Any, count: Any, *, together: bool) -> Any:
+    if together:
+        return reduce_blocks(terms, points, blocks, together=True)
+
+    def record(i: Any, done: Any) -> Any:
+        return put(done, i, reduce_blocks(terms, points[:, i], blocks, together=False))
+
+    size = len(terms(points[:-2, 0, 0])) + 1
+    return loop(count, record, namespace(points).zeros((points.shape[1], size, size)))

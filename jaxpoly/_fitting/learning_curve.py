@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from jaxpoly import _inputs, _text
 from jaxpoly._engine import scoring
+from jaxpoly._engine.cells import grid_of
 from jaxpoly._engine.problem import prepare
 from jaxpoly._fitting.noise_floor import noise_floor
-from jaxpoly.core.bases import Basis
+from jaxpoly.bases import Basis
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -22,33 +22,44 @@ _CLEAR = 1.5  # how many times larger one error must be than another to count as
 
 
 def learning_curve(
-    x: ArrayLike,
-    y: ArrayLike,
+    x: _inputs.Values,
+    y: _inputs.Values,
     degree: int | None = None,
     lam: float = 0.0,
-    validation: tuple[ArrayLike, ArrayLike] | None = None,
+    validation: tuple[_inputs.Values, _inputs.Values] | None = None,
     *,
-    sizes: Any = None,
+    sizes: _inputs.Grid | None = None,
     repeats: int | None = None,
     noise: float | None = None,
-    seed: int = 0,
+    seed: _inputs.Seed = 0,
     basis: str | Basis = "scaled",
     penalize_intercept: bool = False,
-    domain: Any = None,
+    domain: _inputs.Domain = None,
     missing: str = "raise",
+    penalty: _inputs.PenaltyLike = None,
 ) -> LearningCurve:
     """Mean squared errors of one model as its training set grows.
 
     Args:
+        x, y, degree, lam, basis, penalize_intercept, domain, missing, penalty: as in `fit`, but
+            nothing is chosen.
         validation: (x, y) to score on; by default a random quarter of the rows is held out.
         sizes: numbers of training points; by default all, or 100 spread out.
         repeats: average over this many random subsets, instead of taking the first rows.
         noise: its standard deviation, the floor that the diagnosis compares errors with. By
             default it is estimated from the scatter of y between neighbouring rows.
+        seed: a whole number or a JAX key.
+
+    Returns:
+        A `LearningCurve`, with the errors in `scores` and a `diagnosis`.
+
+    >>> x = np.linspace(-1, 1, 40)
+    >>> learning_curve(x, x**2, degree=1, noise=0.01).diagnosis
+    'high bias'
     """
     data, seed = _inputs.sample(x, y, missing=missing), _inputs.seed(seed)
-    kind = _inputs.basis(basis, len(data.x))
-    degree, lam = _inputs.degree(degree, kind, len(data.x)), _inputs.number("lam", lam)
+    family = _inputs.family(data, basis, penalize_intercept, domain, penalty)
+    degree, lam = _inputs.degree(degree, family), _inputs.number("lam", lam)
     training, held = _inputs.hold_out(data, validation, missing, seed)
     n = len(training.y)
     sizes = [i + 1 for i in _text.thin(n, 100)] if sizes is None else sizes
@@ -56,15 +67,15 @@ def learning_curve(
     count = 1 if repeats is None else _inputs.whole("repeats", repeats, least=1)
     noise = None if noise is None else _inputs.number("noise", noise)
 
-    problem = prepare(data, kind, degree, lam, penalize_intercept, domain)
-    held_triangle, terms = problem.on(held).triangle, np.array([problem.space.size()])
+    problem = prepare(data, family, degree, lam)
+    held_triangle, terms = problem.on(held).triangle, np.array([problem.space.size])
     rng, unit = np.random.default_rng(seed), problem.unit
     errors, deficient = np.zeros((2, len(sizes))), np.zeros(len(sizes), bool)
     for _ in range(count):
         order = np.arange(n) if repeats is None else rng.permutation(n)
         for i, size in enumerate(sizes):
             part = problem.part(training.take(order[:size]), lam)
-            grid = scoring.grid_of(part, terms, np.array([lam]))
+            grid = grid_of(part, terms, np.array([lam]))
             new = held_triangle if part.space is problem.space else part.on(held).triangle
             errors[0, i] += scoring.held_out(grid, part.triangle).item() / size / count
             errors[1, i] += scoring.held_out(grid, new).item() / len(held.y) / count

@@ -1,26 +1,27 @@
 """One fit for each of very many series."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
-from numpy.typing import ArrayLike
 
 from jaxpoly import _inputs, _text
 from jaxpoly._engine.problem import prepare
-from jaxpoly._engine.runtime import bucket, kernel, on_cpu, pad, parallel, power_of_two, tiles
-from jaxpoly._fitting.fit import fit_problem
-from jaxpoly._model.model import Model, noise_estimate
-from jaxpoly.core.bases import Basis
-from jaxpoly.core.series import Series, Settings, fit_series
-
-_fit_chunk = kernel(fit_series, "how")
+from jaxpoly._engine.route import COMPILING, Route, choose_route
+from jaxpoly._engine.series import Series, fit_series
+from jaxpoly._engine.shapes import CACHE, pad, power_of_two, tiles
+from jaxpoly._fitting.one_cell import model_of
+from jaxpoly._inputs import Values
+from jaxpoly._model.fitted import noise_estimate
+from jaxpoly._model.model import Model
+from jaxpoly.bases import Basis, Space
+from jaxpoly.core.arrays import SLAB, ceil_div
 
 
 def fit_many(
-    x: ArrayLike,
-    y: ArrayLike,
+    x: Values,
+    y: Values,
     degree: int | None = None,
     lam: float = 0.0,
     *,
@@ -28,58 +29,70 @@ def fit_many(
     penalize_intercept: bool = False,
     domain: _inputs.Domain = None,
 ) -> "Fits":
-    """`fit` for each row of y, of shape (series, n); x has that shape too, or is shared, (n,).
+    """`fit` each of many series. NaN and masked entries are gaps in their own series only.
 
-    NaN and masked entries are gaps, and are left out of their own series only. Labels decide
-    the axis: `fit_many(da.time, da)` and `fit_many(frame.index, frame)` fit along time.
+    Args:
+        x: of y's shape, or shared, of shape (n,). Labels decide the axis: `fit_many(da.time, da)`
+            and `fit_many(frame.index, frame)` fit along time.
+        y: a row for each series, of shape (series, n).
+        degree, lam, basis, penalize_intercept: as in `fit`, but nothing is chosen.
+        domain: as in `fit`. By default a polynomial takes each series' own range, and any other
+            basis the range of them all.
+
+    Returns:
+        `Fits`, with a row of `coef` for each series.
+
+    >>> fit_many([0, 1, 2], [[1, 3, 5], [2, np.nan, 8]], 1).coef.round(12).tolist()
+    [[1.0, 2.0], [2.0, 3.0]]
     """
     x, y, origin, axis = _inputs.series(x, y)
-    kind = _inputs.basis(basis)
-    degree, lam = _inputs.degree(degree, kind, 1), _inputs.number("lam", lam)
-    how = Settings(kind, degree, _inputs.free_intercept(penalize_intercept), lam > 0)
-    scale = None if domain is None else _inputs.span("domain", domain, 1, origin)
-    days = None if scale is None else scale[:, 0]  # the domain, as numbers like x
-    count, size = len(y), kind.size(degree, 1)
-    shape = kind.parameters(degree, np.zeros((2, 1))).shape
+    extent = _inputs.Sample(_extent(x), np.zeros(0), origin=origin)
+    family = _inputs.family(extent, basis, penalize_intercept, domain)
+    degree, lam = _inputs.degree(degree, family), _inputs.number("lam", lam)
+    space, count, rescale = family.space(degree), len(y), domain is None
     done = Series(
-        *(np.empty((*rows, count)) for rows in ((size,), (size,), shape, ())),
-        *(np.zeros(count, dtype) for dtype in (int, bool, bool)),
+        coef=np.empty((space.size, count)),
+        working=np.empty((space.size, count)),
+        parameters=np.empty((*space.parameters.shape, count)),
+        residual_se=np.empty(count),
+        n=np.zeros(count, int),
+        ok=np.zeros(count, bool),
+        trusted=np.zeros(count, bool),
     )
 
     def single(x: np.ndarray, y: np.ndarray, needs_rank: bool) -> Model | None:
         sample = _inputs.sample(x, y, missing="drop")
-        problem = prepare(sample, kind, degree, lam, penalize_intercept, days)
-        if needs_rank and problem.rank(size) < size:
+        problem = prepare(sample, family.for_series(sample.x, rescale), degree, lam)
+        if needs_rank and problem.rank(space.size) < space.size:
             return None
-        return fit_problem(problem, lam)
+        return model_of(problem, lam, family.span)
 
     if x.ndim == 1 and np.isfinite(x).all() and (model := single(x, np.zeros(len(x)), True)):
         _share_factor(model, x, y, done)
     every_x = np.broadcast_to(x, y.shape)
-    _fit_lanes(every_x, y, np.flatnonzero(~done.ok), lam, scale, how, done)
+    _side_by_side(space, every_x, y, lam, rescale, done)
     # The few series that are clustered, or need pivoting, take the careful route of `fit`.
     for row in np.flatnonzero(done.ok & ~done.trusted):
-        done.ok[row] = bool(model := single(every_x[row], y[row], lam == 0))
-        if model:
-            done.coef[:, row], done.working[:, row] = model.coef, model.working
-            done.parameters[..., row], done.residual_se[row] = (
-                model.space.parameters,
-                model.residual_se,
-            )
+        model = single(every_x[row], y[row], lam == 0)
+        done.ok[row] = model is not None
+        if model is not None:
+            done.coef[:, row], done.working[:, row] = model.coef, model.curve.coef
+            done.parameters[..., row] = model.space.parameters
+            done.residual_se[row] = model.residual_se
     if not done.ok.all():
         for array in (done.coef, done.working, done.parameters, done.residual_se):
             array[..., ~done.ok] = np.nan
-    return Fits(
-        done.coef.T,
-        done.residual_se,
-        done.n,
-        done.ok,
-        kind,
-        done.working,
-        done.parameters,
-        origin,
-        axis,
-    )
+    hidden = space, done.working, done.parameters, axis
+    return Fits(done.coef.T, done.residual_se, done.n, done.ok, origin, *hidden)
+
+
+def _extent(x: np.ndarray) -> Float[np.ndarray, "1 points"]:
+    """A few points across the range of the finite x."""
+    low, high = np.fmin.reduce(x, axis=None), np.fmax.reduce(x, axis=None)
+    if not np.isfinite([low, high]).all():
+        finite = x[np.isfinite(x)]
+        low, high = (finite.min(), finite.max()) if finite.size else (0, 1)
+    return np.linspace(float(low), float(high), 5)[None]
 
 
 def _share_factor(
@@ -89,50 +102,60 @@ def _share_factor(
     Q = model.root @ model.space.terms(x[None])
     done.parameters[:], done.n[:] = model.space.parameters[..., None], model.n
     per_root = noise_estimate(1.0, model.n - model.dof)
-    for rows in tiles(len(y), 2**16 // len(x)):
+    for rows in tiles(len(y), CACHE // 2 // len(x)):
         with np.errstate(all="ignore"):
             gains = y[rows] @ Q.T
             residuals = y[rows] - gains @ Q
             errors = np.einsum("sn,sn->s", residuals, residuals)
-            done.working[:, rows], done.coef[:, rows] = (
-                (gains @ model.root).T,
-                (gains @ model._reported[1:]).T,
-            )
+            done.working[:, rows] = (gains @ model.root).T
+            done.coef[:, rows] = (gains @ model.reported[1:]).T
         done.residual_se[rows] = per_root * np.sqrt(errors)
         # Gaps show as NaN. They, and squares that left the range of floats, are done over.
         in_range = (errors > 1e-280) | (np.abs(gains).max(axis=1) > 1e-120) | ~gains.any(axis=1)
         done.ok[rows] = done.trusted[rows] = np.isfinite(errors) & in_range
 
 
-def _fit_lanes(
-    x: np.ndarray,
-    y: np.ndarray,
-    rows: np.ndarray,
-    lam: float,
-    domain: Any,
-    how: Settings,
-    done: Series,
+def _layout(route: Route, count: int, per_series: int) -> tuple[int, int]:
+    """Blocks in a call, and series in a block."""
+    if not route.compiled:
+        return 1, ceil_div(count, ceil_div(count * per_series, 2 * CACHE))
+    if route.on_gpu:
+        return 1, min(power_of_two(32 * CACHE // per_series), power_of_two(count))
+    # Fewer than 64 series vectorise badly, which costs more than overflowing the cache.
+    width = min(128 if per_series < 512 else 64, power_of_two(4 * CACHE // per_series))
+    return min(32, 4 * CACHE // (width * per_series) + 1) if count > 4 * width else 1, width
+
+
+def _side_by_side(
+    space: Space, x: np.ndarray, y: np.ndarray, lam: float, rescale: bool, done: Series
 ) -> None:
-    n, length = y.shape[1], 8 * bucket(-(-y.shape[1] // 8))
-    per_series = length * (len(done.coef) + 1)
-    lanes, blocks = power_of_two(2**22 // per_series), 1
-    if on_cpu():
-        # Fewer than 64 lanes vectorise badly, which costs more than overflowing the cache.
-        lanes = min(128 if per_series < 512 else 64, power_of_two(2**19 // per_series))
-        blocks = min(32, 2**19 // (lanes * per_series) + 1) if len(rows) > 4 * lanes else 1
+    """Fit the series that are not yet `done`."""
+    (rows,), n = np.nonzero(~done.ok), y.shape[1]
+    if not len(rows):
+        return
+    work = len(rows) * n * space.size * (4 * space.size + 20)
+    route = choose_route(("series", space.size, n, lam > 0), work, 2 * COMPILING)
+    length = SLAB * route.room(ceil_div(n, SLAB))
+    blocks, width = _layout(route, len(rows), length * (space.size + 1))
 
-    def work(part: Int[np.ndarray, " series"]) -> None:
-        count, xy = len(part), np.empty((blocks, 2, lanes, length))
-        xy[..., n:] = np.nan
-        run: Any = slice(part[0], part[-1] + 1) if part[-1] - part[0] < count else part
-        for i, values in enumerate((x, y)):
-            xy[:, i, :, :n] = pad(values[run], blocks * lanes).reshape(blocks, lanes, n)
-        results = _fit_chunk(xy, lam, domain, how=how)
+    def read(part: Int[np.ndarray, " series"]) -> tuple[Any, np.ndarray]:
+        run = slice(part[0], part[-1] + 1) if part[-1] - part[0] < len(part) else part
+        return run, space.kernel_inputs(x[run][None])
+
+    def solve(task: tuple[Any, np.ndarray]) -> None:
+        run, inputs = task
+        points = np.empty((blocks, len(inputs) + 1, width, length))
+        points[..., n:] = np.nan
+        for i, values in enumerate([*inputs, y[run]]):
+            points[:, i, :, :n] = pad(values, blocks * width).reshape(blocks, width, n)
+        results = route.run(
+            fit_series, space, points, np.array(lam), rescale=rescale, penalised=lam > 0
+        )
         for target, result in zip(done, results, strict=True):
-            target[..., run] = result[..., :count]
+            target[..., run] = result[..., : inputs.shape[1]]
 
-    step = blocks * lanes
-    list(parallel(work, (rows[start : start + step] for start in range(0, len(rows), step))))
+    step = blocks * width
+    list(route.map(solve, (read(rows[i : i + step]) for i in range(0, len(rows), step))))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -143,14 +166,21 @@ class Fits:
     residual_se: Float[np.ndarray, " series"]
     n: Int[np.ndarray, " series"]  # points used
     ok: Bool[np.ndarray, " series"]
-    _basis: Basis
+    origin: _inputs.Time | None  # if set, x is times, counted in days from here
+    _space: Space
     _working: Float[np.ndarray, "terms series"]
     _parameters: Float[np.ndarray, "... series"]
-    origin: _inputs.Time | None  # if set, x is times, counted in days from here
     _axis: _inputs.Axis  # the labels of the series
 
-    def __call__(self, x: ArrayLike) -> Float[np.ndarray, "series points"]:
-        """Every series' curve at x, of shape (points,) or (series, points)."""
+    def __call__(self, x: Values) -> Float[np.ndarray, "series points"]:
+        """Predict.
+
+        Args:
+            x: shared points, or a row of them for each series.
+
+        Returns:
+            Every series' curve at x.
+        """
         if len(_inputs.labelled(x).axes) == 2:
             x = _inputs.aligned("x", x, "the fitted y", [self._axis])
         points: np.ndarray = np.atleast_2d(_inputs.positions("x", x, self.origin))
@@ -162,9 +192,11 @@ class Fits:
             )
         curves = np.empty((count, points.shape[1]))
         points = np.broadcast_to(points, curves.shape)
-        for rows in tiles(count, 2**15 // points.shape[1]):
+        for rows in tiles(count, CACHE // 4 // points.shape[1]):
             with np.errstate(invalid="ignore"):
-                terms = self._basis.terms(self._parameters[..., rows], points[None, rows])
+                terms = replace(self._space, parameters=self._parameters[..., rows]).terms(
+                    points[None, rows]
+                )
             curves[rows] = np.einsum("ts,tsp->sp", self._working[:, rows], terms)
         return _inputs.with_gaps(curves, points[None])
 

@@ -3,18 +3,19 @@
 import dataclasses
 import math
 import warnings
-from typing import Any
 
 import numpy as np
 from jaxtyping import Float
-from numpy.typing import ArrayLike
 
 from jaxpoly import _inputs
 from jaxpoly._engine import scoring
+from jaxpoly._engine.cells import grid_of
 from jaxpoly._engine.problem import Problem, prepare
-from jaxpoly._fitting.fit import fit_problem
+from jaxpoly._fitting.one_cell import model_of
+from jaxpoly._inputs import Values
+from jaxpoly._model import inference
 from jaxpoly._model.model import Model
-from jaxpoly.core.bases import Basis
+from jaxpoly.bases import Basis
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -29,34 +30,62 @@ class Posterior(Model):
     def mean(self) -> Float[np.ndarray, " terms"]:
         return self.coef
 
-    def std(self, x: ArrayLike) -> Any:
-        """The predictive standard deviation, noise included, at this β (PRML eq. 3.59)."""
+    def std(self, x: Values) -> Values:
+        """√(1/β + φ(x)ᵀ cov φ(x)): the predictive standard deviation at this β (PRML eq. 3.59).
+
+        Args:
+            x: the points.
+
+        Returns:
+            A value for each point.
+        """
         points, shape, _ = self._points(x)
-        return (self.statistics.noise * np.sqrt(1 + self._leverage(points))).reshape(shape)[()]
+        return (self.statistics.noise * np.sqrt(1 + inference.leverage(self, points))).reshape(
+            shape
+        )[()]
 
     def draw(
-        self, x: ArrayLike, count: int = 5, seed: _inputs.Seed = 0
+        self, x: Values, count: int = 5, seed: _inputs.Seed = 0
     ) -> Float[np.ndarray, "count *x"]:
-        """Curves sampled from the posterior, at x."""
+        """Sample curves from the posterior.
+
+        Args:
+            x: where to evaluate them.
+            count: how many.
+            seed: a whole number or a JAX key.
+
+        Returns:
+            A row for each curve.
+        """
         points, shape, _ = self._points(x)
         size = (_inputs.whole("count", count, least=1), len(self.root))
         rng = np.random.default_rng(_inputs.seed(seed))
         deviates = rng.standard_normal(size)
         if not self.statistics.noise_known:  # each curve has its own noise level: Student's t
-            deviates /= np.sqrt(rng.chisquare(self._freedom, (size[0], 1)) / self._freedom)
-        coef = self.working + self.statistics.noise * deviates @ self.root
-        return (coef @ self._terms(points)).reshape(-1, *shape)
+            deviates /= np.sqrt(
+                rng.chisquare(inference.freedom(self), (size[0], 1)) / inference.freedom(self)
+            )
+        coef = self.curve.coef + self.statistics.noise * deviates @ self.root
+        return (coef @ self.curve.terms(points)).reshape(-1, *shape)
 
-    def kernel(self, x: ArrayLike, other: ArrayLike) -> Any:
-        """The equivalent kernel (PRML eq. 3.62): the weight, at x, of a reading at `other`."""
+    def kernel(self, x: Values, other: Values) -> Values:
+        """β φ(x)ᵀ cov φ(x′): the equivalent kernel (PRML eq. 3.62).
+
+        Args:
+            x: where the fit is read.
+            other: where a reading was taken, x′.
+
+        Returns:
+            The weight of each reading at each x.
+        """
         (first, rows, _), (second, columns, _) = self._points(x), self._points(other)
-        left, right = (self.root @ self._terms(points) for points in (first, second))
+        left, right = (self.root @ self.curve.terms(points) for points in (first, second))
         return (left.T @ right).reshape(rows + columns)[()]
 
 
 def posterior(
-    x: ArrayLike,
-    y: ArrayLike,
+    x: Values,
+    y: Values,
     degree: int | None = None,
     alpha: float | None = None,
     beta: float | None = None,
@@ -65,32 +94,49 @@ def posterior(
     penalize_intercept: bool = False,
     domain: _inputs.Domain = None,
     missing: str = "raise",
+    penalty: _inputs.PenaltyLike = None,
 ) -> Posterior:
     """The posterior under a prior N(0, 1/α) on each penalised coefficient and noise N(0, 1/β).
 
     Whichever of `alpha` and `beta` is left out is set to maximise the evidence. A free intercept
     has a flat prior. An estimated β is uncertain: it rests on n − dof degrees of freedom (PRML
     eq. 3.95), so intervals and draws then follow Student's t.
+
+    Args:
+        x, y, degree, basis, penalize_intercept, domain, missing, penalty: as in `fit`, but the
+            degree is not chosen.
+        alpha: the precision of the prior.
+        beta: the precision of the noise.
+
+    Returns:
+        A `Posterior`, whose mean is the ridge fit at λ = α/β.
+
+    >>> posterior([0, 1, 2, 3], [10, 11, 12, 13], 1, 1, 1, basis="monomial").mean.round(4).tolist()
+    [10.25, 0.8333]
     """
     sample = _inputs.sample(x, y, missing=missing)
-    kind = _inputs.basis(basis, len(sample.x))
-    degree = _inputs.degree(degree, kind, len(sample.x))
+    family = _inputs.family(sample, basis, penalize_intercept, domain, penalty)
+    degree = _inputs.degree(degree, family)
     alpha = None if alpha is None else _inputs.number("alpha", alpha, positive=True)
     beta = None if beta is None else _inputs.number("beta", beta, positive=True)
     least_lam = alpha / beta if alpha and beta else 0
-    problem = prepare(sample, kind, degree, least_lam, penalize_intercept, domain)
+    problem = prepare(sample, family, degree, least_lam)
+    free = problem.space.free_terms(problem.space.size)
     lam = least_lam or _most_evident(problem, alpha, beta)
 
     evidence, twice_loss = (a.item() for a in _evidence(problem, np.array([lam]), alpha, beta))
     if beta or alpha:
         noise = math.sqrt(1 / beta if beta else lam / (alpha or 1))
     else:
-        noise = problem.unit * math.sqrt(twice_loss / (problem.n - problem.space.free))
+        noise = problem.unit * math.sqrt(twice_loss / (problem.n - free))
     noise_known = beta is not None
     beta = beta or 1 / noise / noise
     alpha = alpha or lam * beta
-    model = fit_problem(
-        problem, lam, (f"α = {alpha:.6g}, β = {beta:.6g}, log evidence {evidence:.6g}",)
+    model = model_of(
+        problem,
+        lam,
+        family.span,
+        (f"α = {alpha:.6g}, β = {beta:.6g}, log evidence {evidence:.6g}",),
     )
     fields = {field.name: getattr(model, field.name) for field in dataclasses.fields(model)}
     fields["statistics"] = model.statistics._replace(noise=noise, noise_known=noise_known)
@@ -100,7 +146,7 @@ def posterior(
 def _evidence(
     problem: Problem, lams: np.ndarray, alpha: float | None, beta: float | None
 ) -> tuple[Float[np.ndarray, " lams"], Float[np.ndarray, " lams"]]:
-    fitted = scoring.fitted(scoring.grid_of(problem, np.array([problem.space.size()]), lams))
+    fitted = scoring.training(grid_of(problem, np.array([problem.space.size]), lams))
     precision = beta if beta or alpha is None else alpha / lams
     return scoring.log_evidence(problem, fitted, precision)[0], fitted.twice_loss[0]
 
@@ -112,9 +158,14 @@ def _most_evident(problem: Problem, alpha: float | None, beta: float | None) -> 
         problem.n
     ):
         raise ValueError("beta cannot be estimated, since y does not vary; pass beta=")
-    if space.size() == space.free and alpha is None:
+    if space.size == space.free_terms(space.size) and alpha is None:
         return 1.0  # nothing is penalised, so α has no effect
-    lengths = np.log(np.abs(space.members).max(axis=0))
+    unit_cost = space.from_own
+    if space.penalty is not None:
+        unit_cost = unit_cost @ space.penalty(space.size).from_plain
+    # How strongly the data see each function of unit penalty: λ matters only near those squared.
+    seen = np.abs(problem.triangle[:-1, :-1]).max(axis=0) / math.sqrt(problem.n)
+    lengths = np.log(np.abs(np.where(seen > 0, seen, 1)[:, None] * unit_cost).max(axis=0))
     low, high = 2 * lengths.min() - 70, 2 * lengths.max() + math.log(problem.n) + 35
     if alpha is not None:  # then λ = α × the noise variance
         centre = math.log(alpha) + 2 * math.log(problem.unit)
@@ -122,10 +173,12 @@ def _most_evident(problem: Problem, alpha: float | None, beta: float | None) -> 
     logs = np.linspace(max(low, -650), min(high, 650), 256)
     for refinement in range(4):
         evidence, _ = _evidence(problem, np.exp(logs), alpha, beta)
-        peak = int(np.nanargmax(evidence))
-        if not refinement and evidence[peak] - np.nanmax(evidence[[0, -1]]) < 1e-9:
+        peak, ends = int(np.nanargmax(evidence)), np.flatnonzero(~np.isnan(evidence))[[0, -1]]
+        if not refinement and evidence[peak] - np.nanmax(evidence[ends]) < 1e-9:
             cause = (
-                "the data show no noise" if evidence[0] > evidence[-1] else "the data show no trend"
+                "the data show no noise"
+                if evidence[ends[0]] > evidence[ends[1]]
+                else "the data show no trend"
             )
             warnings.warn(f"the evidence has no peak in α/β, since {cause}", stacklevel=3)
             break

@@ -2,22 +2,23 @@
 
 from __future__ import annotations
 
-import copy
-import warnings
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 from jaxtyping import Float, Int
-from numpy.typing import ArrayLike
 
 from jaxpoly import _inputs, _text
 from jaxpoly._engine import scoring
-from jaxpoly._engine.problem import Problem, distinct, prepare
-from jaxpoly._fitting.fit import fit_problem
+from jaxpoly._engine.cells import Grid
+from jaxpoly._engine.leave_one_out import leave_one_out
+from jaxpoly._fitting import automatic
+from jaxpoly._fitting.candidates import Candidates, Cell, candidates_for
+from jaxpoly._inputs import Values
 from jaxpoly._model.model import Model
-from jaxpoly.core.bases import Basis
+from jaxpoly.bases import Basis
+from jaxpoly.core.scores import per_freedom
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -34,74 +35,76 @@ CRITERIA = {
 
 
 def sweep(
-    x: ArrayLike,
-    y: ArrayLike,
+    x: Values,
+    y: Values,
     degrees: _inputs.Grid | None = None,
     lams: _inputs.Grid | None = None,
-    validation: tuple[ArrayLike, ArrayLike] | None = None,
-    folds: int | ArrayLike | None = None,
+    validation: tuple[Values, Values] | None = None,
+    folds: int | Values = None,
     *,
     basis: str | Basis = "scaled",
     penalize_intercept: bool = False,
     domain: _inputs.Domain = None,
-    weights: ArrayLike | None = None,
-    sigma: ArrayLike | None = None,
+    weights: Values = None,
+    sigma: Values = None,
     missing: str = "raise",
+    penalty: _inputs.PenaltyLike = None,
     beta: float | None = None,
     seed: _inputs.Seed = 0,
 ) -> Sweep:
-    """Fit and score every degree × λ. Arguments shared with `fit` mean the same.
+    """Fit every degree × λ, and score each, by leave-one-out error Σ (eᵢ / (1 − hᵢ))² / N and more.
 
     Args:
+        x, y, basis, penalize_intercept, domain, weights, sigma, missing, penalty: as in `fit`.
         degrees: by default 0 … 10, or fewer if the data cannot carry them.
         lams: by default 0, and 1e-8 … 1e3 times the mean weight.
         validation: (x, y) to score on.
         folds: a number of folds, dealt at random from `seed`, or a fold label for each row.
         beta: the noise precision for `log_evidence`; by default the best in each cell.
+        seed: a whole number or a JAX key.
+
+    Returns:
+        A `Sweep`, with the `scores` of every cell and the `best` model.
+
+    >>> grid = sweep(range(8), [0.1, 0.9, 4.1, 9.0, 15.9, 25.1, 36.0, 48.9], range(4), [0, 1])
+    >>> grid.scores.loo.shape, grid.best().degree
+    ((4, 2), 2)
     """
     sample = _inputs.sample(x, y, weights, sigma, missing)
-    kind = _inputs.basis(basis, len(sample.x))
-    degrees = _inputs.degrees(degrees, kind, len(sample.x), _highest_degree(sample, kind))
-    if lams is None:
-        typical = 1 if sample.weights is None else sample.weights.mean()
-        lams = [0, *typical * np.logspace(-8, 3, 23)]
-    lams = _inputs.axis("lams", lams, _inputs.number)
-    _inputs.cells(degrees, lams, terms=kind.size(degrees.max(), len(sample.x)))
+    family = _inputs.family(sample, basis, penalize_intercept, domain, penalty)
     if folds is not None:
         folds = _inputs.per_row("folds", folds, x, y, weights, sigma)
-    labels = None if folds is None else _fold_labels(folds, sample, np.size(y), seed)
+        labels = _fold_labels(folds, sample, np.size(y), seed)
     if validation is not None:
         held = _inputs.validation(validation, sample, missing)
     if beta is not None or sample.absolute:
         beta = 1.0 if beta is None else _inputs.number("beta", beta, positive=True)
 
-    problem = prepare(sample, kind, int(degrees.max()), lams.min(), penalize_intercept, domain)
-    grid = scoring.grid_of(problem, problem.space.sizes(degrees), lams)
-    fitted, weight = scoring.fitted(grid), problem.total_weight
-    spare = 1 - fitted.dof / problem.n
+    def fold_errors(grid: Grid) -> scoring.Cells:
+        each = (labels == label for label in np.unique(labels))
+        return np.sum([scoring.refitted(grid.problem, grid.sizes, grid.lams, h) for h in each], 0)
+
+    def held_errors(grid: Grid) -> scoring.Cells:
+        return scoring.held_out(grid, grid.problem.on(held).triangle)
+
+    candidates = candidates_for(sample, family, degrees, lams)
+    problem, training = candidates.problem, candidates.training
+    weight, n = problem.total_weight, problem.n
     errors = {
-        "train": fitted.error / weight,
-        "loo": scoring.loo(grid) / weight,
-        "gcv": fitted.error / weight / np.where(spare > 1e-9, spare, np.nan) ** 2,
+        "train": training.error / weight,
+        "loo": candidates.gather(leave_one_out) / weight,
+        "gcv": training.error / weight * (n * per_freedom(n - training.dof)) ** 2,
     }
-    if labels is not None:
-        parts = [scoring.refitted(grid, labels == label) for label in np.unique(labels)]
-        errors["kfold"] = np.sum(parts, axis=0) / weight
+    if folds is not None:
+        errors["kfold"] = candidates.gather(fold_errors) / weight
     if validation is not None:
-        errors["validation"] = scoring.held_out(grid, problem.on(held).triangle) / len(held.y)
+        errors["validation"] = candidates.gather(held_errors) / len(held.y)
     others = {
-        "dof": fitted.dof,
-        "log_evidence": scoring.log_evidence(problem, fitted, beta),
-        "rank_deficient": grid.deficient,
+        "dof": training.dof,
+        "log_evidence": scoring.log_evidence(problem, training, beta),
+        "rank_deficient": candidates.deficient,
     }
-    return Sweep(problem, degrees, lams, errors, others, copy.deepcopy(domain))
-
-
-def _highest_degree(sample: _inputs.Sample, kind: Basis) -> int:
-    inputs, n = sample.x.shape
-    room = min(distinct(sample.x[0], 21), n - 1) if inputs == 1 else min(n // 2, 300)
-    least = int(inputs > 1)
-    return max((d for d in range(11) if kind.size(d, inputs) <= room), default=least) or least
+    return Sweep(candidates, errors, others)
 
 
 def _fold_labels(
@@ -128,16 +131,21 @@ def _fold_labels(
 class Sweep:
     """What `sweep` returns."""
 
-    _problem: Problem
-    degrees: Int[np.ndarray, " degrees"]
-    lams: Float[np.ndarray, " lams"]
+    _candidates: Candidates
     _errors: dict[str, np.ndarray]  # in the problem's unit, so that they compare at any scale
     _others: dict[str, np.ndarray]
-    _domain: _inputs.Domain
+
+    @property
+    def degrees(self) -> Int[np.ndarray, " degrees"]:
+        return self._candidates.degrees
+
+    @property
+    def lams(self) -> Float[np.ndarray, " lams"]:
+        return self._candidates.lams
 
     @cached_property
     def _scores(self) -> dict[str, np.ndarray]:
-        unit = self._problem.unit
+        unit = self._candidates.problem.unit
         with np.errstate(over="ignore"):
             return {name: e * unit * unit for name, e in self._errors.items()} | self._others
 
@@ -149,19 +157,17 @@ class Sweep:
         return xr.Dataset(
             {name: (("degree", "lam"), values) for name, values in self._scores.items()},
             coords={"degree": self.degrees, "lam": self.lams},
-            attrs=self._problem.space.settings() | {"n": self._problem.n},
+            attrs=self._candidates.problem.space.settings() | {"n": self._candidates.problem.n},
         )
-
-    @property
-    def _size(self) -> str:
-        return f"{_text.counted(len(self.degrees), 'degree')} × {len(self.lams)} λ"
 
     def _criterion(self, by: str | None) -> str:
         if by is None:
-            return "validation" if "validation" in self._errors else "loo"
-        return _inputs.one_of("by", by, [name for name in CRITERIA if name in self._scores])
+            return "validation" if "validation" in self._errors else "auto"
+        return _inputs.one_of("by", by, ["auto", *(c for c in CRITERIA if c in self._scores)])
 
-    def _best_cell(self, by: str) -> tuple[int, int] | None:
+    def _best_cell(self, by: str) -> Cell | None:
+        if by == "auto":
+            return automatic.choose(self._candidates)
         if by == "log_evidence":
             cost = -self._others[by]
             cost = np.where(cost == -np.inf, -1e300, cost)  # an exact fit
@@ -175,57 +181,72 @@ class Sweep:
         simplest = np.lexsort((self.lams[columns], self.degrees[rows]))[0]
         return int(rows[simplest]), int(columns[simplest])
 
-    def _edge_note(self, cell: tuple[int, int]) -> str:
-        return _text.edge_note(self.degrees, self.lams, cell, self._problem.space.free)
-
     def model(self, degree: int, lam: float = 0.0) -> Model:
-        """The fit at one degree and λ, with the sweep's data and settings."""
-        return self._model(degree, lam, ())
+        """The fit at any one cell, with the sweep's data and settings.
 
-    def _model(self, degree: int, lam: float, notes: tuple[str, ...]) -> Model:
-        sample, space = self._problem.sample, self._problem.space
-        sample.borrowed.require_unchanged()
-        degree, lam = _inputs.degree(degree, space.basis, len(sample.x)), _inputs.number("lam", lam)
-        problem = prepare(sample, space.basis, degree, lam, not space.free, self._domain)
-        return fit_problem(problem, lam, notes)
+        Args:
+            degree, lam: the cell, which need not be in the grid.
+
+        Returns:
+            The `Model` that `fit` would give.
+        """
+        degree = _inputs.degree(degree, self._candidates.family)
+        return self._candidates.model(degree, _inputs.number("lam", lam))
 
     def best(self, by: str | None = None) -> Model:
-        """The model that criterion `by` prefers: by default validation if given, else loo.
+        """Choose a model, with a warning if it lies on the edge of the grid.
 
-        Warns if it lies on the edge of the grid.
+        Args:
+            by: "auto" for the simplest adequate fit, as `fit(x, y)` chooses it; or the name of a
+                score, such as "loo", for its best cell. By default "validation" if there is one,
+                and otherwise "auto".
+
+        Returns:
+            The `Model`, whose notes say how it was chosen.
         """
         by = self._criterion(by)
+        if by == "auto":
+            return automatic.best(self._candidates)
         if (cell := self._best_cell(by)) is None:
             raise ValueError(
                 f"no cell has a defined {by} score: add points, a lower degree or a λ > 0"
             )
-        note = f"Chosen by {CRITERIA[by]} from {self._size}."
+        note = f"Chosen by {CRITERIA[by]} from {self._candidates.size}."
         if by != "validation":
             note += " Errors are optimistic, since the same data chose the model."
-        notes = [note]
-        if edge := self._edge_note(cell):
-            warnings.warn(edge, stacklevel=2)
-            notes.append(edge)
-        return self._model(self.degrees[cell[0]], self.lams[cell[1]], tuple(notes))
+        return self._candidates.chosen(cell, note)
 
     def plot(self, ax: Axes | None = None, *, by: str | None = None) -> Axes:
-        """A heat map of one criterion; or curves, if the grid has a single degree or λ."""
+        """Draw a heat map of one score; or curves, if the grid has a single degree or λ.
+
+        Args:
+            ax: where to draw; by default a new figure.
+            by: as in `best`, whose cell is starred. For "auto", leave-one-out error is shown.
+
+        Returns:
+            The axes.
+        """
         from jaxpoly.plot.grids import plot_sweep
 
         by = self._criterion(by)
-        return plot_sweep(self.scores, by, CRITERIA, self._best_cell(by), ax)
+        return plot_sweep(self.scores, _shown(by), CRITERIA, self._best_cell(by), ax)
 
     @_text.printed
     def __repr__(self) -> str:
-        by = self._criterion(None)
-        cell = self._best_cell(by)
+        by, candidates = self._criterion(None), self._candidates
+        cell, title = self._best_cell(by), CRITERIA[_shown(by)].capitalize()
         lines = [
-            f"{CRITERIA[by].capitalize()} of {self._size}, on {self._problem.n:,} points",
-            _text.grid_table(self._scores[by], self.degrees, self.lams, cell),
+            f"{title} of {candidates.size}, on {candidates.problem.n:,} points",
+            _text.grid_table(self._scores[_shown(by)], self.degrees, self.lams, cell),
         ]
         if cell:
-            lines.append(f"* Best: degree {self.degrees[cell[0]]}, λ = {self.lams[cell[1]]:.3g}")
-            lines.append(self._edge_note(cell))
+            word = "The simplest adequate fit" if by == "auto" else "Best"
+            lines.append(f"* {word}: degree {self.degrees[cell[0]]}, λ = {self.lams[cell[1]]:.3g}")
+            lines.append(candidates.edge_note(cell))
         if count := self._others["rank_deficient"].sum():
             lines.append(f"{count} cells at λ = 0 are rank deficient, and are never chosen.")
         return "\n".join(filter(None, lines))
+
+
+def _shown(by: str) -> str:
+    return "loo" if by == "auto" else by

@@ -24,7 +24,8 @@ from jaxpoly._inputs.samples import (
     points,
     sample,
     series,
+    shape_of_points,
     validation,
 )
-from jaxpoly._inputs.settings import basis, degree, degrees, free_intercept
+from jaxpoly._inputs.settings import PenaltyLike, degree, degrees, family
 from jaxpoly._inputs.types import Domain, Grid, Number, Seed, Time, Values

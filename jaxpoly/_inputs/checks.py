@@ -25,7 +25,8 @@ def to_numpy(name: str, value: Values, dtype: DTypeLike | None = None) -> np.nda
 def _traced(name: str) -> TypeError:
     return TypeError(
         f"{name} is being traced by JAX, but this call needs its values. Under jit, grad or vmap, "
-        "use the pure core: jaxpoly.design_matrix, solve, solve_grid, loss and descend"
+        "use the pure core: jaxpoly.design_matrix, solve, solve_grid, loss, leave_one_out, "
+        "log_evidence and descend"
     )
 
 
@@ -78,7 +79,7 @@ def seed(value: Seed) -> int:
     return whole("seed", value, most=MAX_SEED)
 
 
-def number(name: str, value: Number, positive: bool = False) -> float:
+def number(name: str, value: Number | str, positive: bool = False) -> float:
     """A finite number that is not negative."""
     value = _scalar(name, value)
     if not abs(value) < np.inf:

@@ -32,6 +32,7 @@ class Sample(NamedTuple):
     rows: Int[np.ndarray, " n"] | None = None  # positions in the input, if any were left out
     dropped: int = 0
     named: bool = False  # the names are the user's own
+    flat: bool = True  # x was passed as (N,), not (N, d)
     borrowed: Borrowed = Borrowed()  # those of x, y and weights that are too long to copy
 
     def take(self, rows: np.ndarray | slice) -> "Sample":
@@ -93,6 +94,7 @@ def sample(
         origin=origin,
         dropped=dropped,
         named=bool(names),
+        flat=inputs.ndim == 1,
     )
     if keep is None:
         return checked._replace(borrowed=borrow(columns.T, targets, w))
@@ -117,14 +119,19 @@ class Points(NamedTuple):
     axes: tuple[labels.Axis, ...]  # their labels
 
 
+def shape_of_points(shape: tuple[int, ...], inputs: int) -> tuple[int, ...]:
+    """The shape of an array of points, without the axis of their inputs."""
+    if inputs > 1 and shape[-1:] != (inputs,):
+        raise ValueError(f"x must have {inputs} columns, got shape {shape}")
+    has_columns = inputs > 1 or (len(shape) == 2 and shape[1] == 1)
+    return shape[:-1] if has_columns else shape
+
+
 def points(x: Values, names: tuple[str, ...], named: bool, origin: Time | None) -> Points:
     given, inputs = labels.by_name("x", x, names, named), len(names)
     array = positions("x", given.values, origin)
     require_finite("x", array, gaps=True)
-    if inputs > 1 and array.shape[-1:] != (inputs,):
-        raise ValueError(f"x must have {inputs} columns, got shape {array.shape}")
-    has_columns = inputs > 1 or (array.ndim == 2 and array.shape[1] == 1)
-    shape = array.shape[:-1] if has_columns else array.shape
+    shape = shape_of_points(array.shape, inputs)
     return Points(array.reshape(-1, inputs).T, shape, given.axes[: len(shape)])
 
 

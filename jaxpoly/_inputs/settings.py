@@ -1,45 +1,79 @@
-"""The settings of a fit: its basis, its degrees and its intercept."""
+"""The settings of a fit: its basis, domain, penalty and degrees."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import TypeAlias
 
 import numpy as np
 from jaxtyping import Int
+from numpy.typing import ArrayLike
 
-from jaxpoly._inputs.checks import axis, flag, one_of, whole
+from jaxpoly._inputs.arrays import span
+from jaxpoly._inputs.checks import axis, flag, whole
 from jaxpoly._inputs.limits import MAX_DEGREE, MAX_TERMS
-from jaxpoly.core.bases import Basis, Polynomial
+from jaxpoly._inputs.samples import Sample
+from jaxpoly._inputs.types import Domain, Grid, Values
+from jaxpoly.bases import Basis, Family, Penalty, as_basis
+from jaxpoly.bases.family import probe_of, span_of, union
+
+PenaltyLike: TypeAlias = Penalty | ArrayLike | Callable[[int], Penalty | ArrayLike] | None
 
 
-def basis(value: Any, inputs: int = 1) -> Basis:
-    if not isinstance(value, Basis):
-        value = Polynomial(one_of("basis", value, Polynomial.FAMILIES))
-    if inputs > 1 and not isinstance(value, Polynomial):
-        raise ValueError(f"basis {type(value).__name__} takes one input column, but x has {inputs}")
-    return value
+def family(
+    sample: Sample,
+    basis: str | Basis,
+    penalize_intercept: bool = False,
+    domain: Domain = None,
+    penalty: PenaltyLike = None,
+) -> Family:
+    """The basis, fixed to the sample's x. Its span is the range of x, widened to `domain`."""
+    extent = scale = span_of(sample.x)
+    if domain is not None:
+        scale = span("domain", domain, len(sample.x), sample.origin)
+        extent = union(extent, scale)
+    if flag("penalize_intercept", penalize_intercept) and penalty is not None:
+        raise ValueError("penalty covers the intercept too, so leave penalize_intercept out")
+    of_size = None if penalty is None else _penalty_of_size(penalty)
+    probe = probe_of(sample.x)
+    return Family(as_basis(basis), extent, scale, probe, sample.flat, penalize_intercept, of_size)
 
 
-def degree(value: Any, kind: Basis, inputs: int, name: str = "degree") -> int:
-    fixed = kind.fixed_degree
-    value = whole(name, fixed if value is None else value, most=MAX_DEGREE)
-    if fixed not in (None, value):
-        raise ValueError(
-            f"{name} must be left out or be {fixed}, the number of centres; got {value}"
-        )
-    if (terms := kind.size(value, inputs)) > MAX_TERMS:
+def _penalty_of_size(given: PenaltyLike) -> Callable[[int], Penalty]:
+    made: dict[int, Penalty] = {}
+
+    def of_size(size: int) -> Penalty:
+        if size not in made:
+            chosen = given(size) if callable(given) else given
+            made[size] = chosen if isinstance(chosen, Penalty) else Penalty(chosen)  # type: ignore[arg-type]
+        if len(made[size].matrix) != size:
+            raise ValueError(
+                f"penalty must have a row for each of the {size} terms, got "
+                f"{len(made[size].matrix)}. For several degrees, pass a function of that number"
+            )
+        return made[size]
+
+    return of_size
+
+
+def degree(value: Values, family: Family, name: str = "degree") -> int:
+    default = family.default_degree
+    value = whole(name, default if value is None else value, most=max(MAX_DEGREE, default or 0))
+    terms = family.size(value)
+    if terms > MAX_TERMS:
         count = f"{terms:,}" if terms < 10**15 else "over 10¹⁵"
         raise ValueError(
-            f"{name} {value} in {inputs} inputs has {count} terms; the limit is {MAX_TERMS:,}"
+            f"{name} {value} in {len(family.probe)} inputs has {count} terms; "
+            f"the limit is {MAX_TERMS:,}"
         )
+    if not terms:
+        raise ValueError(f"basis {family.basis} has no terms at degree {value}")
     return value
 
 
-def degrees(values: Any, kind: Basis, inputs: int, highest: int) -> Int[np.ndarray, " degrees"]:
-    """The degree axis; 0 … `highest` by default."""
-    if values is None:
-        values = kind.fixed_degree or range(highest + 1)
-    return axis("degrees", values, lambda name, value: degree(value, kind, inputs, name))
-
-
-def free_intercept(penalize_intercept: Any) -> int:
-    """How many leading terms λ leaves alone: 1 or 0."""
-    return int(not flag("penalize_intercept", penalize_intercept))
+def degrees(values: Grid | None, family: Family, highest: int) -> Int[np.ndarray, " degrees"]:
+    """The degree axis. By default it is the basis's own degree, or else all up to `highest`."""
+    if values is None and family.default_degree is not None:
+        values = family.default_degree
+    elif values is None:
+        lowest = 0 if family.basis.constant else 1
+        values = range(lowest, max(lowest, highest) + 1)
+    return axis("degrees", values, lambda name, value: degree(value, family, name))

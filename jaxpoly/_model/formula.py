@@ -6,18 +6,16 @@ import math
 import re
 import string
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Float
 
 from jaxpoly import _inputs
+from jaxpoly._model import inference
+from jaxpoly._model.fitted import Fitted
 from jaxpoly._text import thin
-from jaxpoly.core.bases import POWERS, SCALED, conversion, frame
-
-if TYPE_CHECKING:
-    from jaxpoly._model.model import Model
-
+from jaxpoly.bases.basis import frame
 
 FAITHFUL = 1e-6  # the largest error, as a share of the curve's variation, that may be handed out
 _MOST_CHARACTERS = 8192  # in one of Excel's formulas
@@ -27,8 +25,24 @@ _FIRST_DATE, _LAST_DATE = (
 )  # in any workbook
 
 
-def symbols(model: Model, letter: str = "x") -> list[str]:
-    return list(_inputs.default_names(len(model.names), letter))
+def symbols(fit: Fitted, letter: str = "x") -> list[str]:
+    return list(_inputs.default_names(len(fit.names), letter))
+
+
+def has_formula(fit: Fitted) -> bool:
+    return fit.space.basis.labels(fit.space.degree, symbols(fit)) is not None
+
+
+def term_names(fit: Fitted, names: Sequence[str]) -> list[str]:
+    """Each term as an expression in `names`, or as a number where the basis has no formula."""
+    basis, size = fit.space.basis, fit.space.size
+    labels = basis.labels(fit.space.degree, list(names))
+    if labels is None:
+        constant = ["1"] if basis.constant else []
+        return [*constant, *(f"feature {j + 1}" for j in range(size - len(constant)))]
+    if len(labels) != size:
+        raise ValueError(f"basis {basis} has {size} terms, but gave {len(labels)} labels")
+    return labels
 
 
 class Probe(NamedTuple):
@@ -43,23 +57,24 @@ class Probe(NamedTuple):
         return float(((np.abs(values - self.values) + rounding) / self.variation).max())
 
 
-def _landmarks(model: Model, grid: np.ndarray) -> Float[np.ndarray, "inputs n"]:
+def _landmarks(fit: Fitted, grid: np.ndarray) -> Float[np.ndarray, "inputs n"]:
     """Points where the data lie, which may be a small corner of the fitted range."""
-    sample = model.sample
+    sample = fit.sample
     if sample is not None and not sample.borrowed.arrays:
         return sample.x[:, thin(len(sample.y), 64)]
-    if model.space.single_polynomial and len(np.unique(nodes := model.space.parameters[:, 0])) > 1:
-        return nodes.T  # a working basis built for clustered x has its nodes among them
-    leverage = model._leverage(grid)  # which is large only far from the data
-    return grid[:, ~(leverage > model.n * leverage.min())]
+    if (nodes := fit.space.nodes()) is not None:
+        return nodes
+    leverage = inference.leverage(fit, grid)  # which is large only far from the data
+    return grid[:, ~(leverage > fit.statistics.n * leverage.min())]
 
 
-def probe(model: Model) -> Probe:
-    low, high = model.span[:, :, None]
+def probe(fit: Fitted) -> Probe:
+    low, high = fit.span[:, :, None]
     shares = np.linspace(0, 1, 65) * np.sqrt(np.arange(len(low)) * 2 + 1)[:, None]
     grid = low + (high - low) * np.where(shares > 1, shares % 1, shares)
-    points = np.hstack([grid, _landmarks(model, grid)])
-    values = model._curve(points)
+    grid = grid[:, np.isfinite(fit.curve.at(grid, strict=False))]  # where the basis is defined
+    points = np.hstack([grid, _landmarks(fit, grid)])
+    values = fit.curve.at(points)
     # Between far points a curve can be vast, so only its values at the data say what is typical.
     typical = values[grid.shape[1] :]
 
@@ -71,7 +86,7 @@ def probe(model: Model) -> Probe:
     return Probe(points, values, sizes_about(0), sizes_about(float(np.median(typical))))
 
 
-def unfaithful(what: str, error: float, degree: int) -> ValueError:
+def _unfaithful(what: str, error: float, degree: int) -> ValueError:
     digits = -math.log10(error) if error < 1 else 0
     return ValueError(
         f"{what} would keep only {digits:.0f} digits of this degree-{degree} fit; "
@@ -100,24 +115,24 @@ class Form(NamedTuple):
         return at.error(self.coef @ self.terms, np.finfo(float).eps * self.magnitude)
 
 
-def _forms(model: Model, at: Probe) -> list[Form]:
-    """The model in the terms of `coef`, and then in powers of u if it is a polynomial."""
-    if not model.space.polynomial:
-        return [Form(model.coef, model.stderr, model.space.terms(at.points), False)]
-    raw, scaled = (basis.rule(model.degree, model.span) for basis in (POWERS, SCALED))
-    to_u = conversion(model.space.parameters, scaled)
-    stderr = model.statistics.noise * np.hypot.reduce(model.root @ to_u.T, axis=0, initial=0)
-    return [
-        Form(model.coef, model.stderr, POWERS.terms(raw, at.points), False),
-        Form(to_u @ model.working, stderr, SCALED.terms(scaled, at.points), True),
+def _forms(fit: Fitted, at: Probe) -> list[Form]:
+    """The fit in the terms of `coef`, and then in powers of u if its basis has those."""
+    space, coef, root = fit.space, fit.reported[0], fit.reported[1:]
+    forms = [
+        Form(coef, inference.standard_errors(fit, root), space.reported_terms(at.points), False)
     ]
+    if (in_u := space.in_u(fit.span, at.points)) is not None:
+        to_u, terms = in_u
+        stderr = inference.standard_errors(fit, fit.root @ to_u.T)
+        forms.append(Form(to_u @ fit.curve.coef, stderr, terms, True))
+    return forms
 
 
 @np.errstate(all="ignore")  # raw powers can overflow where the fit does not
-def _shortest(model: Model) -> tuple[Form, float]:
+def _shortest(fit: Fitted) -> tuple[Form, float]:
     """The form that cancels least, rounded to the digits that matter, and its error."""
-    at = probe(model)
-    form, *others = _forms(model, at)
+    at = probe(fit)
+    form, *others = _forms(fit, at)
     cancels = not (form.magnitude < 1e4 * at.sizes).all()
     if others and cancels and not form.error(at) < others[0].error(at):
         form = others[0]
@@ -127,10 +142,10 @@ def _shortest(model: Model) -> tuple[Form, float]:
 
 
 @np.errstate(all="ignore")
-def tabulated(model: Model) -> tuple[Form, int] | None:
+def tabulated(fit: Fitted) -> tuple[Form, int] | None:
     """Coefficients, and how many digits of them reproduce the fit; raw powers if they can."""
-    at = probe(model)
-    for form in _forms(model, at):
+    at = probe(fit)
+    for form in _forms(fit, at):
         if (least := form.error(at)) < FAITHFUL:
             target = max(1e-8, 2 * least)
             enough = (d for d in range(10, 17) if form.rounded(d).error(at) < min(target, FAITHFUL))
@@ -138,38 +153,59 @@ def tabulated(model: Model) -> tuple[Form, int] | None:
     return None
 
 
+def numpy_series(fit: Fitted, kind: Any) -> Any:
+    series, at = fit.space.numpy_series(fit.curve.coef, fit.span), probe(fit)
+    series = series.convert(kind=kind, domain=series.domain)
+    with np.errstate(all="ignore"):
+        error = at.error(series(at.points[0]))
+    if not error < FAITHFUL:
+        raise _unfaithful(f"a {kind.__name__} series", error, fit.space.degree)
+    return series
+
+
 def _number(value: float) -> str:
     return repr(float(value)).removesuffix(".0")
 
 
+def _factor(label: str) -> str:
+    """In brackets, if it is a sum."""
+    outermost = label
+    while "(" in outermost and (shorter := re.sub(r"\([^()]*\)", "", outermost)) != outermost:
+        outermost = shorter
+    return f"({label})" if re.search(r"[-+<>]", outermost) else label
+
+
 def _sum(coef: np.ndarray, labels: list[str]) -> str:
-    text = _number(coef[0])
-    for value, label in zip(coef[1:], labels, strict=True):
+    labels = [_factor(label) for label in labels]
+    text = _number(coef[0]) if labels[0] == "1" else f"{_number(coef[0])}*{labels[0]}"
+    for value, label in zip(coef[1:], labels[1:], strict=True):
         if value:
             text += f" {'-' if value < 0 else '+'} {_number(abs(value))}*{label}"
     return text
 
 
-def _shifts(model: Model, names: Sequence[str]) -> list[str]:
+def _shifts(fit: Fitted, names: Sequence[str]) -> list[str]:
     return [
         f"({name} {'+' if centre < 0 else '-'} {_number(abs(centre))})/{_number(half)}"
-        for name, centre, half in zip(names, *frame(model.span), strict=True)
+        for name, centre, half in zip(names, *frame(fit.span), strict=True)
     ]
 
 
-def meaning_of_u(model: Model) -> list[str]:
-    shifts = zip(symbols(model, "u"), _shifts(model, symbols(model)), strict=True)
+def meaning_of_u(fit: Fitted) -> list[str]:
+    shifts = zip(symbols(fit, "u"), _shifts(fit, symbols(fit)), strict=True)
     return [f"  where {name} = {shift}" for name, shift in shifts]
 
 
-def equation(model: Model) -> list[str]:
+def equation(fit: Fitted) -> list[str]:
     """Lines for the summary: y = …, and what u stands for if raw powers would lose the fit."""
-    form, error = _shortest(model)
+    if not has_formula(fit):
+        return []
+    form, error = _shortest(fit)
     if not error < FAITHFUL:
         return ["No short formula keeps the digits of this fit; use the model itself."]
-    names = symbols(model, "u" if form.in_u else "x")
-    line = f"y = {_sum(form.coef, model.space.basis.labels(model.degree, names))}"
-    return [line, *meaning_of_u(model)] if form.in_u else [line]
+    names = symbols(fit, "u" if form.in_u else "x")
+    line = f"y = {_sum(form.coef, term_names(fit, names))}"
+    return [line, *meaning_of_u(fit)] if form.in_u else [line]
 
 
 def _cell(column: int) -> str:
@@ -198,24 +234,26 @@ def _days_since(cell: str, origin: np.datetime64) -> str:
     return f"({text})"
 
 
-def expression(model: Model, style: str, variables: Sequence[str] | None) -> str:
+def expression(fit: Fitted, style: str, variables: Sequence[str] | None) -> str:
     sheet = _inputs.one_of("style", style, ("python", "spreadsheet")) == "spreadsheet"
-    count = len(model.names)
+    if not has_formula(fit):
+        raise ValueError(f"basis {fit.space.basis} has no formula; use the model itself")
+    count = len(fit.names)
     if variables is None:
-        variables = [_cell(i) for i in range(count)] if sheet else symbols(model)
+        variables = [_cell(i) for i in range(count)] if sheet else symbols(fit)
     names = [variables] if isinstance(variables, str) else list(variables)
     if len(names) != count:
         raise ValueError(f"variables must name {count} inputs, got {names}")
     names = [_operand(name) for name in names]
-    if sheet and isinstance(model.origin, np.datetime64):
-        names = [_days_since(name, model.origin) for name in names]
+    if sheet and isinstance(fit.origin, np.datetime64):
+        names = [_days_since(name, fit.origin) for name in names]
 
-    form, error = _shortest(model)
+    form, error = _shortest(fit)
     if not error < FAITHFUL:
-        raise unfaithful("a formula", error, model.degree)
+        raise _unfaithful("a formula", error, fit.space.degree)
     if form.in_u:
-        names = [f"({shift})" for shift in _shifts(model, names)]
-    text = _sum(form.coef, model.space.basis.labels(model.degree, names))
+        names = [f"({shift})" for shift in _shifts(fit, names)]
+    text = _sum(form.coef, term_names(fit, names))
     if not sheet:
         return text
     text = "=" + text.replace("**", "^")

@@ -1,22 +1,18 @@
 """Saved models: versioned JSON, described in docs/saved-models.md."""
 
-from __future__ import annotations
-
 import dataclasses
 import json
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from jaxpoly import _inputs
-from jaxpoly._engine.space import Space
 from jaxpoly._files import replacing
-from jaxpoly.core.bases import KINDS, Polynomial
-
-if TYPE_CHECKING:
-    from jaxpoly._model.model import Model
+from jaxpoly._model.curve import Curve
+from jaxpoly._model.fitted import Fitted, Statistics
+from jaxpoly.bases import saved
 
 FORMAT, VERSION = "jaxpoly-model", 1
 _DURATION = "P0D"  # zero days in ISO 8601: the origin of a model of durations
@@ -47,35 +43,35 @@ def _origin(dates: dict | None) -> _inputs.Time | None:
     return _inputs.origin_of(origin)
 
 
-def write(model: Model, path: str | os.PathLike) -> None:
-    space: Any = model.space
+def write(fit: Fitted, path: str | os.PathLike) -> None:
+    space = fit.space
     record = {
         "format": FORMAT,
         "version": VERSION,
-        "basis": {"kind": type(space.basis).__name__, **dataclasses.asdict(space.basis)},
-        "degree": model.degree,
-        "lam": model.lam,
+        "basis": saved.to_record(space.basis),
+        "degree": space.degree,
+        "lam": fit.lam,
         "penalize_intercept": not space.free,
-        "names": model.names,
-        "named": model.named,
-        "y_name": model.y_name,
-        "dates": _dates(model.origin),
+        "names": fit.names,
+        "named": fit.named,
+        "y_name": fit.y_name,
+        "dates": _dates(fit.origin),
         "domain": plain(space.domain),
-        "range": plain(model.span),
-        "statistics": model.statistics._asdict() | {"noise": plain(model.statistics.noise)},
-        "notes": model.notes,
-        "coef": plain(model._reported[0]),
-        "coef_root": plain(model._reported[1:]),
+        "range": plain(fit.span),
+        "statistics": fit.statistics._asdict() | {"noise": plain(fit.statistics.noise)},
+        "notes": fit.notes,
+        "coef": plain(fit.reported[0]),
+        "coef_root": plain(fit.reported[1:]),
         "parameters": plain(space.parameters),
-        "working": plain(model.working),
-        "root": plain(model.root),
+        "working": plain(fit.curve.coef),
+        "root": plain(fit.root),
     }
     fields = (f"{json.dumps(k)}: {json.dumps(v, allow_nan=False)}" for k, v in record.items())
     with replacing(path) as draft:
         draft.write_text("{\n " + ",\n ".join(fields) + "\n}\n", encoding="utf-8")
 
 
-def read(path: str | os.PathLike, statistics: Any) -> dict[str, Any]:
+def read(path: str | os.PathLike) -> dict[str, Any]:
     """The fields of a `Model`."""
     with Path(path).open("rb") as file:
         too_large = os.fstat(file.fileno()).st_size > MAX_BYTES
@@ -93,7 +89,7 @@ def read(path: str | os.PathLike, statistics: Any) -> dict[str, Any]:
             f"reads version {VERSION}; upgrade jaxpoly"
         )
     try:
-        return _fields(record, statistics)
+        return _fields(record)
     except KeyError as error:
         raise ValueError(f"{path} is a damaged model: it lacks {error}") from None
     except (TypeError, ValueError, OverflowError) as error:
@@ -106,7 +102,7 @@ def _texts(name: str, values: Any) -> tuple[str, ...]:
     return tuple(values)
 
 
-def _fields(record: dict, statistics: Any) -> dict[str, Any]:
+def _fields(record: dict) -> dict[str, Any]:
     def array(name: str, *shape: int, gaps: bool = False) -> np.ndarray:
         values = np.array(record[name], dtype=float)
         if values.shape != shape and (values.size or 0 not in shape):
@@ -116,36 +112,39 @@ def _fields(record: dict, statistics: Any) -> dict[str, Any]:
 
     names = _texts("names", record["names"])
     inputs = _inputs.whole("the number of names", len(names), 1, _inputs.MAX_TERMS)
-    settings = dict(record["basis"])
-    kind = KINDS[_inputs.one_of("basis kind", settings.pop("kind"), KINDS)](**settings)
-    basis = _inputs.basis(kind.family if isinstance(kind, Polynomial) else kind, inputs)
-    degree = _inputs.degree(record["degree"], basis, inputs)
-    size, domain = basis.size(degree, inputs), array("domain", 2, inputs)
-    parameters = array("parameters", *basis.parameters(degree, np.zeros((2, inputs))).shape)
-    free = _inputs.free_intercept(record["penalize_intercept"])
+    span, basis = array("range", 2, inputs), saved.from_record(record["basis"])
+    family = _inputs.family(
+        _inputs.Sample(span.T, np.zeros(2), flat=inputs == 1), basis, record["penalize_intercept"]
+    )
+    space = family.space(_inputs.degree(record["degree"], family))
+    space, size = dataclasses.replace(space, domain=array("domain", 2, inputs)), space.size
+    if space.parameters.size:
+        space = dataclasses.replace(space, parameters=array("parameters", *space.parameters.shape))
 
-    saved = statistics(**record["statistics"])
-    counts = {
-        key: _inputs.whole(key, getattr(saved, key), most=2**63) for key in ("n", "dropped", "rank")
+    stored = Statistics(**record["statistics"])
+    counts: dict[str, Any] = {
+        key: _inputs.whole(key, getattr(stored, key), most=2**63)
+        for key in ("n", "dropped", "rank")
     }
-    sizes = {key: _inputs.number(key, getattr(saved, key)) for key in ("dof", "residual", "total")}
-    noise = np.nan if saved.noise is None else _inputs.number("noise", saved.noise)
-    _inputs.flag("noise_known", saved.noise_known)
-    _inputs.one_of("weighting", saved.weighting or "weights", ("weights", "sigma"))
+    sizes: dict[str, Any] = {
+        key: _inputs.number(key, getattr(stored, key)) for key in ("dof", "residual", "total")
+    }
+    noise = np.nan if stored.noise is None else _inputs.number("noise", stored.noise)
+    _inputs.flag("noise_known", stored.noise_known)
+    _inputs.one_of("weighting", stored.weighting or "weights", ("weights", "sigma"))
 
     return {
-        "space": Space(basis, degree, parameters, domain, free),
+        "curve": Curve(space, array("working", size)),
         "lam": _inputs.number("lam", record["lam"]),
-        "working": array("working", size),
         "root": array("root", size, size, gaps=True),
-        "statistics": saved._replace(**counts, **sizes, noise=noise),
-        "span": array("range", 2, inputs),
+        "statistics": stored._replace(**counts, **sizes, noise=noise),
+        "span": span,
         "names": names,
         "y_name": _texts("y_name", [record["y_name"]])[0],
         "origin": _origin(record["dates"]),
         "named": _inputs.flag("named", record.get("named", False)),
         "notes": _texts("notes", record["notes"]),
-        "powers": np.vstack(
+        "known": np.vstack(
             [array("coef", size, gaps=True), array("coef_root", size, size, gaps=True)]
         ),
     }

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+import functools
 
 import numpy as np
 from jaxtyping import Float
@@ -10,11 +10,12 @@ from numpy.typing import ArrayLike
 
 from jaxpoly import _inputs
 from jaxpoly._engine.problem import prepare
+from jaxpoly._engine.process import where_jax_runs
 from jaxpoly._race.cells import cells_of, in_own_basis
 from jaxpoly._race.optimizers import Optimizers, entrants
 from jaxpoly._race.result import Race, score_paths
 from jaxpoly._race.run import Course, run_race
-from jaxpoly.core.bases import Basis
+from jaxpoly.bases import Basis
 
 _MOST_RECORDED = 2**27  # coefficients, over all cells and recorded steps: 1 GiB
 _RELATIVE_TOLERANCE = 1e-8  # the fit is then within 0.0001 standard deviations of y of the optimum
@@ -23,8 +24,8 @@ _RELATIVE_TOLERANCE = 1e-8  # the fit is then within 0.0001 standard deviations 
 def compare_optimizers(
     x: ArrayLike,
     y: ArrayLike,
-    degrees: Any = None,
-    lams: Any = 0.0,
+    degrees: _inputs.Grid | None = None,
+    lams: _inputs.Grid = 0.0,
     optimizers: Optimizers | None = None,
     steps: int = 5000,
     *,
@@ -35,10 +36,10 @@ def compare_optimizers(
     batch_size: int | None = None,
     tolerance: float | None = None,
     records: int = 200,
-    seed: int = 0,
+    seed: _inputs.Seed = 0,
     basis: str | Basis = "scaled",
     penalize_intercept: bool = False,
-    domain: Any = None,
+    domain: _inputs.Domain = None,
     missing: str = "raise",
 ) -> Race:
     """Descend on `loss` in the coefficients of `basis`, for every optimiser × degree × λ.
@@ -70,8 +71,9 @@ def compare_optimizers(
     [False, True]
     """
     sample = _inputs.sample(x, y, missing=missing)
-    kind = _inputs.basis(basis, len(sample.x))
-    degrees = _inputs.degrees(degrees, kind, len(sample.x), 9)
+    family = _inputs.family(sample, basis, penalize_intercept, domain)
+    degrees = _inputs.degrees(degrees, family, 9)
+    family.one_nest(degrees, "a race")
     lams, steps = _inputs.axis("lams", lams, _inputs.number), _inputs.whole("steps", steps, 1)
     field = entrants(optimizers, learning_rates)
     given = 1.0 if learning_rates is None else learning_rates
@@ -80,7 +82,7 @@ def compare_optimizers(
     if batch_size is not None:
         batch_size = min(_inputs.whole("batch_size", batch_size, 1), len(sample.y))
     held = None if validation is None else _inputs.validation(validation, sample, missing)
-    terms = kind.size(int(degrees.max()), len(sample.x))
+    terms = family.size(int(degrees.max()))
     marks = _marks(steps, _inputs.whole("records", records, 2, 100_000))
     _inputs.cells(field, rates, degrees, lams, terms=terms)
     if len(field) * len(rates) * len(degrees) * len(lams) * len(marks) * terms > _MOST_RECORDED:
@@ -95,17 +97,19 @@ def compare_optimizers(
         tolerance = _default_tolerance(sample.y)
     tolerance = _inputs.number("tolerance", tolerance, positive=True)
 
-    problem = prepare(sample, kind, int(degrees.max()), lams.min(), penalize_intercept, domain)
+    problem = prepare(sample, family, int(degrees.max()), lams.min())
     R = in_own_basis(problem, problem.triangle)
-    cells, curvatures = cells_of(problem, R, degrees, lams, theta)
+    cells, curvatures = cells_of(problem, R, family.sizes(degrees), lams, theta)
     # A full batch has the same loss and gradient on the triangle, whatever the number of points.
     rows = R
     if batch_size is not None:
-        rows = np.column_stack([problem.space.terms(sample.x).T @ problem.space.members, sample.y])
+        rows = np.column_stack([problem.space.terms(sample.x).T @ problem.space.from_own, sample.y])
 
     course = Course(rows, marks, tolerance, seed)
     tried = [None] if learning_rates is None else rates.tolist()
-    paths, firsts = run_race(course, field, tried, cells, batch_size)
+    paths, firsts = where_jax_runs(
+        functools.partial(run_race, course, field, tried, cells, batch_size)
+    )
 
     shape = (len(field), len(rates), len(degrees), len(lams))
     coords = {
@@ -150,7 +154,9 @@ def _marks(steps: int, records: int) -> np.ndarray:
     return np.unique([0, *np.geomspace(steps, 1, records - 1).round().astype(int)])
 
 
-def _start(start: Any, start_range: Any, seed: int, terms: int) -> Float[np.ndarray, " terms"]:
+def _start(
+    start: ArrayLike | None, start_range: float | None, seed: int, terms: int
+) -> Float[np.ndarray, " terms"]:
     if start_range is not None:
         if start is not None:
             raise ValueError("give start or start_range, not both")

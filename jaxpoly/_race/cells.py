@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
+from jaxpoly._engine.cells import grid_of
 from jaxpoly._engine.problem import Problem
-from jaxpoly._engine.scoring import grid_of
 from jaxpoly.core.pivoting import plain_penalty
 
 
@@ -29,19 +29,18 @@ class Cells(NamedTuple):
 
 def in_own_basis(problem: Problem, triangle: np.ndarray) -> Float[np.ndarray, "terms+1 terms+1"]:
     return np.column_stack(
-        [triangle[:, :-1] @ problem.space.members, triangle[:, -1] * problem.unit]
+        [triangle[:, :-1] @ problem.space.from_own, triangle[:, -1] * problem.unit]
     )
 
 
 def cells_of(
-    problem: Problem, R: np.ndarray, degrees: np.ndarray, lams: np.ndarray, theta: np.ndarray
+    problem: Problem, R: np.ndarray, sizes: np.ndarray, lams: np.ndarray, theta: np.ndarray
 ) -> tuple[Cells, Float[np.ndarray, "degrees lams 2"]]:
     """The cells, and the largest and smallest eigenvalue of each one's XᵀX + diag(λ)."""
     space, terms = problem.space, len(theta)
-    sizes = space.sizes(degrees)
     optimum = np.zeros((len(sizes), len(lams), terms))
-    for block in grid_of(problem, sizes, lams).blocks:
-        block.put(optimum, problem.unit * block.own(block.minimisers(), space.to_own))
+    for block in grid_of(problem, sizes, lams, "model").blocks:
+        block.put(optimum, problem.unit * block.own(block.minimisers()))
     mask = np.broadcast_to(np.arange(terms) < sizes[:, None, None], optimum.shape)
     penalty = mask * lams[:, None] * plain_penalty(terms, space.free).diagonal()
 

@@ -174,7 +174,7 @@ class Race:
 
         space = self._problem.space
         terms = _inputs.with_gaps(space.terms(points), points)
-        design = xr.DataArray(space.members.T @ terms, dims=("term", "point"))
+        design = xr.DataArray(space.from_own.T @ terms, dims=("term", "point"))
         return xr.dot(theta, design, dim="term")
 
     def _cell(self, degree: int | None, lam: float | None) -> tuple[xr.Dataset, int]:

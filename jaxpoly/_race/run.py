@@ -10,7 +10,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from jaxpoly._engine.runtime import bucket, kernel, pad, parallel, tiles
+from jaxpoly._engine.route import COMPILED
+from jaxpoly._engine.shapes import bucket, pad, tiles
 from jaxpoly._race.cells import Cells
 from jaxpoly._race.optimizers import Entrant, Given, Tuning
 from jaxpoly._race.sharing import can_pad, traces_rate
@@ -59,10 +60,12 @@ def run_race(
         if heat.rate is not None:
             part = part._replace(rate=np.full_like(part.rate, heat.rate))
         with _blaming(heat.name):
-            return _run_cells(course, part, entrant=heat.entrant, batch_size=batch_size)
+            return COMPILED.run(
+                _race_cells, course, part, entrant=heat.entrant, batch_size=batch_size
+            )
 
     heats = list(_heats(field, rates, cells))
-    for heat, (path, arrival) in zip(heats, parallel(run, heats), strict=True):
+    for heat, (path, arrival) in zip(heats, COMPILED.map(run, heats), strict=True):
         count = len(heat.cells)
         paths[heat.slot][heat.cells, :, : heat.size] = path[:count, :marks]
         arrivals[heat.slot][heat.cells] = arrival[:count]
@@ -117,6 +120,3 @@ def _race_cells(
         return jnp.where(cell.mask, path, 0), arrival
 
     return jax.vmap(one)(cells)
-
-
-_run_cells = kernel(_race_cells, "entrant", "batch_size")

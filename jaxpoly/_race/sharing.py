@@ -14,6 +14,7 @@ from jax.extend.core import ClosedJaxpr, Jaxpr, JaxprEqn
 from jaxtyping import Array
 
 from jaxpoly._race.optimizers import Entrant, Tuning
+from jaxpoly.core.arrays import float64
 from jaxpoly.core.protocol import Position, begin, move
 
 _ELEMENTWISE = {
@@ -60,7 +61,7 @@ def _trace_update(entrant: Entrant, size: int) -> ClosedJaxpr:
         return move(optimizer, begin(optimizer, theta), jnp.sum, value, gradient)
 
     with (
-        jax.enable_x64(True),
+        float64(),
         jax.numpy_rank_promotion("allow"),
         jax.numpy_dtype_promotion("standard"),
     ):

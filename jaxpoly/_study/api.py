@@ -8,11 +8,12 @@ from numpy.typing import ArrayLike
 
 from jaxpoly import _inputs
 from jaxpoly._engine.quadrature import Uniform
-from jaxpoly._study import setup, world
+from jaxpoly._study import measure, sources
 from jaxpoly._study.exact import noiseless
 from jaxpoly._study.result import Study
 from jaxpoly._study.run import Options, Run, execute
-from jaxpoly.core.bases import Basis
+from jaxpoly.bases import Basis, Family
+from jaxpoly.bases.family import span_of
 
 # No λ = 0: with random inputs its variance is infinite from degree (n − 1)/2.
 DEFAULT_LAMS = np.exp(np.linspace(-14, 4, 37))
@@ -64,7 +65,7 @@ def bias_variance(
         chunk, threads: data sets in one call, and calls at once. Neither changes the result.
         progress: by default, a bar appears on a terminal or in a notebook after three seconds.
     """
-    target, level, seed = world.function("f", f), world.noise_level(noise), _inputs.seed(seed)
+    target, level, seed = sources.function("f", f), sources.noise_level(noise), _inputs.seed(seed)
     _exclude("data", data, {"x": x, "inputs": inputs, "noise_shape": noise_shape})
     _exclude("x", x, {"inputs": inputs})
     _exclude("steps", steps, {"lams": lams})
@@ -74,34 +75,34 @@ def bias_variance(
             raise ValueError("exact=True needs fixed inputs: pass x=")
 
     scale = None if domain is None else _inputs.span("domain", domain)
-    inputs = world.distribution("inputs", inputs)
+    inputs = sources.distribution("inputs", inputs)
     if data is not None:
-        sources = [world.given(data)]
-        _agree("n", n, sources[0].n, "data")
-        _agree("datasets", datasets, sources[0].count, "data")
+        each_size = [sources.given(data)]
+        _agree("n", n, each_size[0].n, "data")
+        _agree("datasets", datasets, each_size[0].count, "data")
     else:
         count = _inputs.whole("datasets", 1000 if datasets is None else datasets, least=1)
         draws, sizes = _draws(x, n, inputs, scale)
-        shape = world.unit_noise(noise_shape)
-        sources = [world.drawn(target, level, shape, draws, size, count, seed) for size in sizes]
-    scale = sources[0].span if scale is None else scale
+        shape = sources.unit_noise(noise_shape)
+        each_size = [
+            sources.drawn(target, level, shape, draws, size, count, seed) for size in sizes
+        ]
+    scale = each_size[0].span if scale is None else scale
     if test is None:
         test = Uniform(*scale[:, 0]) if inputs is None else inputs
     elif not isinstance(test, Uniform):
-        test = world.distribution("test", test)
+        test = sources.distribution("test", test)
 
-    kind = _inputs.basis(basis)
-    degrees, axis, lanes = _grid(kind, degrees, 15, lams, steps, sources)
+    family = measure.family_for(each_size[0], basis, penalize_intercept, scale)
+    degrees, axis, values = _grid(family, degrees, 15, lams, steps, each_size)
     options, runs = _options(chunk, threads, progress), []
-    for source in sources:
-        least_lam = lanes.min() if axis == "lam" else 1.0
-        space = setup.space_for(
-            source, kind, int(degrees.max()), least_lam, penalize_intercept, scale
-        )
-        points = setup.test_points(space, test, target, level)
-        measured = setup.measure(source, space, degrees, points, level(points.x[0]))
+    for source in each_size:
+        least_lam = values.min() if axis == "lam" else 1.0
+        space = measure.space_for(source, family, int(degrees.max()), least_lam)
+        points = measure.test_points(space, test, target, level)
+        measured = measure.measure(source, family, space, degrees, points, level(points.x[0]))
         runs.append(
-            Run(measured, axis, lanes, noiseless(measured, target, level) if exact else None)
+            Run(measured, axis, values, noiseless(measured, target, level) if exact else None)
         )
 
     settings: dict[str, Any] = {
@@ -114,7 +115,7 @@ def bias_variance(
     if x is not None:
         settings["x"] = draws
     if not exact:
-        settings["datasets"] = sources[0].count
+        settings["datasets"] = each_size[0].count
     if not exact and data is None:
         settings |= {"seed": _storable(seed), "noise_shape": _describe(noise_shape or "Gaussian")}
     return Study([execute(run, options) for run in runs], np.ndim(n) > 0, degrees, target, settings)
@@ -146,19 +147,20 @@ def bootstrap(
     if len(sample.x) > 1:
         raise ValueError(f"x must have one column in a study, got {len(sample.x)}")
     scale = (
-        world.span_of(sample.x)
-        if domain is None
-        else _inputs.span("domain", domain, 1, sample.origin)
+        span_of(sample.x) if domain is None else _inputs.span("domain", domain, 1, sample.origin)
     )
     training, held = _inputs.hold_out(sample, validation, missing, seed)
-    source = world.resampled(training, _inputs.whole("datasets", datasets, least=1), seed)
-    kind = _inputs.basis(basis)
-    degrees, axis, lanes = _grid(kind, degrees, 10, lams, None, [source])
-    space = setup.space_for(
-        source, kind, int(degrees.max()), lanes.min(), penalize_intercept, scale
-    )
+    source = sources.resampled(training, _inputs.whole("datasets", datasets, least=1), seed)
+    family = measure.family_for(source, basis, penalize_intercept, scale)
+    degrees, axis, values = _grid(family, degrees, 10, lams, None, [source])
+    space = measure.space_for(source, family, int(degrees.max()), values.min())
     held = held._replace(weights=np.full(len(held.y), 1 / len(held.y)))
-    run = Run(setup.measure(source, space, degrees, held, np.zeros(len(held.y))), axis, lanes, None)
+    run = Run(
+        measure.measure(source, family, space, degrees, held, np.zeros(len(held.y))),
+        axis,
+        values,
+        None,
+    )
     settings = {"datasets": source.count, "seed": _storable(seed), "test_points": len(held.y)}
     return Study([execute(run, _options(chunk, threads, progress))], False, degrees, None, settings)
 
@@ -182,25 +184,31 @@ def _draws(x: Any, n: Any, inputs: Any, scale: np.ndarray | None) -> tuple[Any, 
         return fixed, [len(fixed)]
     if inputs is None:
         inputs = Uniform(0.0, 1.0) if scale is None else Uniform(*scale[:, 0].tolist())
-    world.sampler("inputs", inputs)
+    sources.sampler("inputs", inputs)
     return inputs, _inputs.axis(
         "n", 25 if n is None else n, _inputs.whole, least=1, most=MAX_POINTS
     ).tolist()
 
 
 def _grid(
-    kind: Basis, degrees: Any, highest: int, lams: Any, steps: Any, sources: list[world.Source]
+    family: Family,
+    degrees: Any,
+    highest: int,
+    lams: Any,
+    steps: Any,
+    each_size: list[sources.Source],
 ) -> tuple[np.ndarray, str, np.ndarray]:
-    degrees = _inputs.degrees(degrees, kind, 1, highest)
+    degrees = _inputs.degrees(degrees, family, highest)
+    family.one_nest(degrees, "a study")
     if steps is None:
-        axis, lanes = (
+        axis, values = (
             "lam",
             _inputs.axis("lams", DEFAULT_LAMS if lams is None else lams, _inputs.number),
         )
     else:
-        axis, lanes = "step", _inputs.axis("steps", steps, _inputs.whole, most=2**53)
-    _inputs.cells(sources, degrees, lanes, terms=kind.size(degrees.max(), 1))
-    return degrees, axis, lanes
+        axis, values = "step", _inputs.axis("steps", steps, _inputs.whole, most=2**53)
+    _inputs.cells(each_size, degrees, values, terms=family.size(int(degrees.max())))
+    return degrees, axis, values
 
 
 def _options(chunk: Any, threads: Any, progress: Any) -> Options:

@@ -3,18 +3,18 @@
 import numpy as np
 from jaxtyping import Bool, Float
 
-from jaxpoly._engine.runtime import tiles
-from jaxpoly._study.setup import Setup
+from jaxpoly._engine.shapes import tiles
+from jaxpoly._study.measure import Setup
 from jaxpoly.core.moments import Moments
 
-Cells = Float[np.ndarray, "degrees lanes"]
+Cells = Float[np.ndarray, "degrees lams"]
 
 
-def _dot(a: Float[np.ndarray, "*groups degrees terms lanes"], b: np.ndarray) -> np.ndarray:
+def _dot(a: Float[np.ndarray, "*groups degrees terms lams"], b: np.ndarray) -> np.ndarray:
     return np.einsum("...dtl,...dtl->...dl", a, b)
 
 
-def standard_error(by_group: Float[np.ndarray, "groups degrees lanes"]) -> Cells:
+def standard_error(by_group: Float[np.ndarray, "groups degrees lams"]) -> Cells:
     """Of the mean over groups, whose sizes differ by at most one."""
     if len(by_group) < 2:
         return np.full(by_group.shape[1:], np.nan)
@@ -58,7 +58,7 @@ def summarise(setup: Setup, groups: list[Moments]) -> dict[str, np.ndarray]:
     }
 
 
-def near_best(group_errors: np.ndarray, best: tuple[int, int]) -> Bool[np.ndarray, "degrees lanes"]:
+def near_best(group_errors: np.ndarray, best: tuple[int, int]) -> Bool[np.ndarray, "degrees lams"]:
     """Cells within 2 standard errors of the best. All saw the same data, so the test is paired."""
     excess = group_errors - group_errors[:, best[0], best[1], None, None]
     return ~(excess.mean(axis=0) > 2 * standard_error(excess))

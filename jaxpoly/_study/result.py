@@ -11,8 +11,9 @@ from jaxtyping import Int
 from numpy.typing import ArrayLike
 
 from jaxpoly import _inputs, _text
+from jaxpoly._pickling import HoldsFunctions
 from jaxpoly._study.run import Outcome, profile
-from jaxpoly._study.world import Function
+from jaxpoly._study.sources import Function
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -23,7 +24,7 @@ _NEEDS_TRUTH = ("noise", "bias2_unbiased", "bias2_unbiased_se")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Study:
+class Study(HoldsFunctions):
     """What `bias_variance` and `bootstrap` return."""
 
     _outcomes: list[Outcome]  # one for each sample size
@@ -47,7 +48,7 @@ class Study:
                 name: (("degree", run.axis), values)
                 for name, values in (scores | outcome.flags).items()
             },
-            coords={"degree": self._degrees, run.axis: run.lanes},
+            coords={"degree": self._degrees, run.axis: run.values},
             attrs=self._settings | run.setup.space.settings(),
         )
 
@@ -106,7 +107,8 @@ class Study:
         space, source = run.setup.space, run.setup.source
         source.borrowed.require_unchanged()
         degree = _inputs.whole("degree", degree, most=space.degree)
-        size = space.size(_inputs.degree(degree, space.basis, 1))
+        size = run.setup.family.size(_inputs.degree(degree, run.setup.family))
+        run.setup.family.one_nest(np.unique([degree, space.degree]), "profile")
         at = (
             np.linspace(space.domain[0, 0], space.domain[1, 0], 201)
             if x is None
@@ -148,7 +150,7 @@ class Study:
         }
         return study.plot_fits(
             {
-                title: self.profile(self._degrees[i], outcome.run.lanes[j], n=n, datasets=1000)
+                title: self.profile(self._degrees[i], outcome.run.values[j], n=n, datasets=1000)
                 for title, (i, j) in cells.items()
             },
             axes,
@@ -159,7 +161,7 @@ class Study:
         symbol = "λ" if run.axis == "lam" else "step"
         sets = "exact" if run.truth else f"{run.setup.source.count:,} data sets"
         lines = [
-            f"{_text.counted(len(degrees), 'degree')} × {_text.counted(len(run.lanes), symbol)}, "
+            f"{_text.counted(len(degrees), 'degree')} × {_text.counted(len(run.values), symbol)}, "
             f"n = {run.setup.source.n}, {sets}"
         ]
         if outcome.best is not None:
@@ -175,7 +177,7 @@ class Study:
             )
             margin = f" ± {float(cell.error_se):.2g}" if "error_se" in cell else ""
             lines += [
-                f"Best: degree {degrees[row]}, {symbol} = {run.lanes[column]:.3g}",
+                f"Best: degree {degrees[row]}, {symbol} = {run.values[column]:.3g}",
                 f"Error {float(cell.error):.4g}{margin} = {split}",
             ]
             if self._target is not None:
@@ -184,11 +186,12 @@ class Study:
             if len(rows) > 1:
                 lines.append(
                     f"Cannot be told from the best (near_best): {len(rows) - 1} more of the cells, "
-                    f"at degree {_extent(degrees[rows])} and {symbol} {_extent(run.lanes[columns])}"
+                    f"at degree {_extent(degrees[rows])} "
+                    f"and {symbol} {_extent(run.values[columns])}"
                 )
             if run.axis == "lam":
                 lines.append(
-                    _text.edge_note(degrees, run.lanes, outcome.best, run.setup.space.free)
+                    _text.edge_note(degrees, run.values, outcome.best, run.setup.space.free)
                 )
             if flags["unsettled"][row, column]:
                 lines.append("The best cell's own estimate has not settled: use more data sets.")
@@ -213,7 +216,8 @@ class Study:
         else:
             reason = "rare gaps in x make its true variance infinite, which any λ > 0 would cure"
         return (
-            f"Passed over: degree {self._degrees[row]}, {symbol} = {outcome.run.lanes[column]:.3g} "
+            f"Passed over: degree {self._degrees[row]}, "
+            f"{symbol} = {outcome.run.values[column]:.3g} "
             f"has the lowest error here, {float(self._labelled(outcome).error[row, column]):.4g}, "
             f"but {reason}"
         )
@@ -222,7 +226,7 @@ class Study:
         """Where the excess over the noise is at least twice the best cell's, and why."""
         bias2, variance = outcome.scores["bias2"], outcome.scores["variance"]
         poor = bias2 + variance > 2 * (bias2 + variance)[outcome.best] + 1e-24
-        lanes, lines = outcome.run.lanes, []
+        values, lines = outcome.run.values, []
         under, over = poor & (bias2 > variance), poor & (bias2 <= variance)
         places = (
             [f"degree {_extent(self._degrees[under.all(axis=1)])}"]
@@ -230,7 +234,7 @@ class Study:
             else []
         )
         places += (
-            [f"{symbol} {_extent(lanes[under.all(axis=0)])}"] if under.all(axis=0).any() else []
+            [f"{symbol} {_extent(values[under.all(axis=0)])}"] if under.all(axis=0).any() else []
         )
         if under.any():
             throughout = f", and throughout {' and '.join(places)}" * bool(places)
@@ -239,7 +243,7 @@ class Study:
             rows, columns = np.nonzero(over)
             lines.append(
                 f"Overfits (variance dominates) in {len(rows)} of the cells, within degree "
-                f"{_extent(self._degrees[rows])} and {symbol} {_extent(lanes[columns])}"
+                f"{_extent(self._degrees[rows])} and {symbol} {_extent(values[columns])}"
             )
         return lines
 

@@ -7,12 +7,13 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float
 
-from jaxpoly._engine.runtime import tiles
+from jaxpoly._engine.route import AT_ONCE
+from jaxpoly._engine.shapes import tiles
 from jaxpoly._study import error_bars, simulate
 from jaxpoly._study.chunk import descent_moments, reduce_chunk, ridge_moments
 from jaxpoly._study.exact import Noiseless, exact_profile, exact_scores
-from jaxpoly._study.setup import Setup
-from jaxpoly.core.moments import Moments, moments_of
+from jaxpoly._study.measure import Setup
+from jaxpoly.core.moments import Moments
 
 
 class Options(NamedTuple):
@@ -24,7 +25,7 @@ class Options(NamedTuple):
 class Run(NamedTuple):
     setup: Setup
     axis: str  # "lam", or "step" for gradient descent
-    lanes: np.ndarray  # its values
+    values: np.ndarray  # along it
     truth: Noiseless | None  # set in an exact study
 
 
@@ -40,11 +41,11 @@ def execute(run: Run, options: Options) -> Outcome:
     if run.truth is None:
         scores, deficient = _sampled(run, options)
     else:
-        scores, deficient = exact_scores(setup, run.truth, run.lanes)
+        scores, deficient = exact_scores(setup, run.truth, run.values)
     error = scores["bias2"] + scores["variance"]
     scores |= {"noise": np.full(error.shape, setup.noise), "error": error + setup.noise}
 
-    unpenalised = (run.lanes == 0) & (run.axis == "lam")
+    unpenalised = (run.values == 0) & (run.axis == "lam")
     flags = {"rank_deficient": deficient[:, None] & unpenalised}
     # With random inputs and no penalty, a rare data set with a wide gap in x dominates: the true
     # variance is infinite from degree (n − 1)/2, and its estimate erratic from half of that.
@@ -78,8 +79,9 @@ def _sampled(run: Run, options: Options) -> tuple[dict[str, np.ndarray], np.ndar
     setup = run.setup
     solver = ridge_moments if run.axis == "lam" else descent_moments
     # A tile of λ must fit in a core's cache, and its groups' mean fits in about 256 MiB.
-    width = min(128, 2**25 // (simulate.GROUPS * setup.space.size() ** 2))
-    parts = tiles(len(run.lanes), width)
+    width = min(128, 2**25 // (simulate.GROUPS * setup.space.size**2))
+    parts = tiles(len(run.values), width)
+    route = simulate.route_for(setup, run.axis, len(run.values))
     shown = options.progress
     if shown is None:
         shown = "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())
@@ -91,7 +93,7 @@ def _sampled(run: Run, options: Options) -> tuple[dict[str, np.ndarray], np.ndar
     ):
         for part in parts:
             groups, deficient = simulate.simulate(
-                setup, solver, run.lanes[part], options.chunk, options.threads, bar.update
+                setup, route, solver, run.values[part], options.chunk, options.threads, bar.update
             )
             scores.append(error_bars.summarise(setup, groups))
     return {
@@ -104,15 +106,17 @@ def profile(
 ) -> tuple[np.ndarray, np.ndarray, Float[np.ndarray, "fits points"]]:
     """One cell's mean and variance at x, and its first fits, by replaying the data sets."""
     setup, source = run.setup, run.setup.source
-    terms, capacity = setup.space.terms(x[None]), 32
+    terms, capacity = setup.space.terms(x[None]), 256
     curves: list[np.ndarray] = []
     total: Moments | None = None
-    for _, xs, ys in simulate.batches(source, simulate.groups_of(source), capacity):
-        chunk = reduce_chunk(setup, [(xs, ys)], capacity)
+    for batch in simulate.batches(setup, simulate.groups_of(source), capacity):
+        chunk = reduce_chunk(setup, AT_ONCE, [batch], capacity)
         solve = chunk.ridge_fits if run.axis == "lam" else chunk.descent_fits
         values = solve(size, np.array([value]), np.eye(len(terms)))[..., 0].T @ terms
         curves += itertools.islice(values, fits - len(curves))
-        moments = moments_of(values[None, None], np.ones(len(values), int))
+        moments = Moments(
+            len(values), values.mean(0)[None, None], len(values) * values.var(0)[None]
+        )
         total = moments if total is None else total.merge(moments)
         if total.count >= (max(fits, datasets) if run.truth is None else fits):
             break

@@ -2,49 +2,57 @@
 
 import itertools
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
-import jax
 import numpy as np
 from jaxtyping import Bool
 
-from jaxpoly._engine.runtime import on_cpu, parallel, power_of_two, tiles, workers
-from jaxpoly._study.chunk import Chunk, Means, Scatters, most_batches, reduce_chunk
-from jaxpoly._study.setup import Setup
-from jaxpoly._study.world import Sets, Source
-from jaxpoly.core.moments import Moments
+from jaxpoly._engine import devices, process
+from jaxpoly._engine.reduce import reduction_work
+from jaxpoly._engine.route import COMPILING, Route, choose_route
+from jaxpoly._engine.shapes import CACHE, power_of_two, tiles
+from jaxpoly._study.chunk import Batch, Chunk, most_batches, reduce_chunk
+from jaxpoly._study.measure import Setup
+from jaxpoly._study.sources import Source
+from jaxpoly.core.arrays import ceil_div, float64
+from jaxpoly.core.moments import Means, Moments, Scatters
 
 # Data sets are dealt into this many groups, and the spread between groups gives the error bars.
 GROUPS = 40
 
-
-class Batch(NamedTuple):
-    """Consecutive data sets of one group."""
-
-    group: int  # the number of the group's first data set
-    x: Sets
-    y: Sets
+# Amounts of work, in operations on one number.
+_COMPILING = 8 * COMPILING  # a study's kernels
+_CALL = 2**24  # enough to outweigh the Python around a call
+_PER_SET = 2**13  # whatever its size
+_LAPACK = 60  # a small factorisation, for each entry of its matrix
 
 
-def capacity_for(source: Source, terms: int, lanes: int) -> int:
+def route_for(setup: Setup, axis: str, columns: int) -> Route:
+    source, terms = setup.source, setup.space.size
+    solving = columns * terms**2 * (terms + 10)
+    if axis == "step" or terms > source.n:  # each degree takes a factorisation of its own
+        solving = len(setup.sizes) * (columns + _LAPACK) * terms * min(terms, source.n)
+    work = source.count * (reduction_work(source.n, terms) + solving)
+    return choose_route(("study", axis, terms, columns, source.n), work, _COMPILING)
+
+
+def capacity_for(source: Source, route: Route, terms: int, columns: int) -> int:
     """Data sets in a chunk: a few milliseconds' work on a CPU, a share of memory on a GPU."""
-    if on_cpu():
-        most = 2**24 // (terms**2 * (terms * lanes + 2 * source.n) + 2**13)
-        most = max(most, min(64, 2**15 // terms**2))
+    if route.on_gpu:
+        memory = (devices.in_use()[0].memory_stats() or {}).get("bytes_limit", 2**32)
+        most = min(memory // (512 * terms * (terms * columns + source.n)), source.count)
     else:
-        memory = (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit", 2**32)
-        most = memory // (512 * terms * (terms * lanes + source.n))
-        most = min(most, source.count)
-    return min(power_of_two(most, least=16), power_of_two(2**18 // source.n + 1), 1024)
+        most = _CALL // (terms**2 * (terms * columns + 2 * source.n) + _PER_SET)
+        most = max(most, min(64, CACHE // 4 // terms**2))
+    return min(power_of_two(most, least=16), power_of_two(2 * CACHE // source.n + 1), 1024)
 
 
-def batches(source: Source, groups: list[slice], most: int) -> Iterator[Batch]:
-    """Read in the calling thread, so that a user's functions need not be thread-safe."""
+def batches(setup: Setup, groups: list[slice], most: int) -> Iterator[Batch]:
     for group in groups:
-        for run in source.runs(group):
-            x, y = source.read(run)
+        for run in setup.source.runs(group):
+            x, y = setup.source.read(run)
             for piece in tiles(len(y), most):
-                yield Batch(group.start, x[piece], y[piece])
+                yield Batch.of(setup.space, group.start, x[piece], y[piece])
 
 
 def _bundles(batches: Iterator[Batch], most: int, slots: int) -> Iterator[list[Batch]]:
@@ -66,20 +74,21 @@ def groups_of(source: Source) -> list[slice]:
 
 def simulate(
     setup: Setup,
+    route: Route,
     solver: Callable[[Chunk, np.ndarray], tuple[Means, Scatters]],
-    lanes: np.ndarray,
+    values: np.ndarray,
     chunk: int | None,
     threads: int | None,
     advance: Callable[[int], Any],
 ) -> tuple[list[Moments], Bool[np.ndarray, " degrees"]]:
     """The moments of each group, and the degrees that some data set does not determine."""
-    source, terms = setup.source, setup.space.size()
-    capacity = capacity_for(source, terms, len(lanes))
+    source, terms = setup.source, setup.space.size
+    capacity = capacity_for(source, route, terms, len(values))
     capacity = capacity if chunk is None else power_of_two(min(chunk, source.count))
 
     def work(bundle: list[Batch]) -> tuple[list[tuple[int, Moments]], int]:
-        reduced = reduce_chunk(setup, [(batch.x, batch.y) for batch in bundle], capacity)
-        each = zip(bundle, *solver(reduced, lanes), strict=True)
+        reduced = reduce_chunk(setup, route, bundle, capacity)
+        each = zip(bundle, *solver(reduced, values), strict=True)
         solved = [
             (batch.group, Moments(len(batch.y), mean.copy(), scatter))  # frees the chunk's padding
             for batch, mean, scatter in each
@@ -87,18 +96,19 @@ def simulate(
         return solved, reduced.ranks.min()
 
     groups, most = groups_of(source), chunk or capacity
-    mine = groups[jax.process_index() :: jax.process_count()]
-    slots = max(1, min(most_batches(capacity), len(mine) // workers()))
-    bundles = _bundles(batches(source, mine, most), most, slots)
+    host, hosts = process.hosts()
+    mine = groups[host::hosts]
+    slots = max(1, min(most_batches(capacity), len(mine) // route.workers))
+    bundles = _bundles(batches(setup, mine, most), most, slots)
     done: dict[int, Moments] = {}
     rank = terms
-    for solved, least in parallel(work, bundles, threads):
+    for solved, least in route.map(work, bundles, threads):
         rank = min(rank, least)
         for group, moments in solved:
             done[group] = done[group].merge(moments) if group in done else moments
-            advance(moments.count * jax.process_count())
-    if jax.process_count() > 1:
-        shape = (len(setup.sizes), terms, len(lanes))
+            advance(moments.count * hosts)
+    if hosts > 1:
+        shape = (len(setup.sizes), terms, len(values))
         done, rank = _exchange(done, rank, groups, shape)
     return [done[group.start] for group in groups], setup.sizes > rank
 
@@ -109,9 +119,9 @@ def _exchange(
     """Give every process the moments of every group."""
     from jax.experimental.multihost_utils import process_allgather
 
-    blank, hosts = Moments(0, np.zeros(shape), np.zeros(shape[::2])), jax.process_count()
-    mine = [*done.values(), blank][: -(-len(groups) // hosts)]
-    with jax.enable_x64(True):
+    blank, hosts = Moments(0, np.zeros(shape), np.zeros(shape[::2])), process.hosts()[1]
+    mine = [*done.values(), blank][: ceil_div(len(groups), hosts)]
+    with float64():
         theirs, ranks = process_allgather((mine, rank))
     return {
         group.start: Moments(*(part[i % hosts] for part in theirs[i // hosts]))

@@ -1,15 +1,11 @@
 """The `jaxpoly` command."""
 
 import argparse
-import contextlib
 import io
 import os
 import sys
 import warnings
 from collections.abc import Sequence
-from pathlib import Path
-
-import jax
 
 from jaxpoly import __version__
 from jaxpoly.cli import fit, predict, study
@@ -46,13 +42,4 @@ def run() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # λ on a console that lacks it
-    if not jax.config.values["jax_compilation_cache_dir"]:
-        with contextlib.suppress(OSError, RuntimeError):  # without a cache it is only slower
-            cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "jaxpoly"
-            cache.mkdir(mode=0o700, parents=True, exist_ok=True)  # it holds code, so it is private
-            jax.config.update("jax_compilation_cache_dir", str(cache))
-            jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
-            warnings.filterwarnings(
-                "ignore", "Error (reading|writing) persistent compilation cache"
-            )
     sys.exit(main())

@@ -63,15 +63,9 @@ def _choose_columns(table: Table, options: argparse.Namespace) -> tuple[list[str
 
 
 def _fit(x: Any, y: Any, degree: Any, lam: Any, **settings: Any) -> jp.Model:
-    degree = "auto" if degree is None else degree
-    lam = lam if lam is not None else "auto" if degree == "auto" else 0.0
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)  # the summary says the same in its notes
-        if "auto" not in (degree, lam):
-            return jp.fit(x, y, degree, lam, **settings)
-        return jp.sweep(
-            x, y, *(None if v == "auto" else v for v in (degree, lam)), **settings
-        ).best()
+        return jp.fit(x, y, degree, lam, **settings)
 
 
 def execute(options: argparse.Namespace) -> None:

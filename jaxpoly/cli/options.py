@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from jaxpoly.core.bases import Polynomial
+from jaxpoly.bases import NAMES
 from jaxpoly.table import Table, read_table
 
 
 def add_basis_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--basis",
-        choices=Polynomial.FAMILIES,
+        choices=NAMES,
         default="scaled",
         help="which coefficients λ penalises (scaled)",
     )

@@ -1,117 +1,102 @@
-"""The factorisation that every fit stands on: Householder QR of [Φ y; √λT 0], in two halves.
+"""Run the elimination's `step` over every column: plainly on NumPy, and in stages under JAX."""
 
-`triangle` reduces the rows [Φ y] to a small triangle [R z], once. `eliminate` folds in the
-penalty rows, once for each λ. It goes column by column, and after column k it has solved the
-problem with k + 1 terms, so one pass serves every degree.
-"""
-
-from typing import NamedTuple
+from collections.abc import Iterator
+from typing import Any
 
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 from jaxtyping import Array, Float
 
+from jaxpoly.core.arrays import AnyArray, ceil_div, namespace, put
+from jaxpoly.core.step import Change, State, Step, step
 
-class Steps(NamedTuple):
-    """What each step of `eliminate` yields, with vectors mapped through `output`.
-
-    With H = RᵀR + λTᵀT cut to k + 1 terms, H⁻¹ = Σ directionⱼ directionⱼᵀ / pivotⱼ and
-    det H = Π pivotⱼ, both over j ≤ k.
-    """
-
-    direction: Float[Array, "steps terms *lanes"]
-    pivot: Float[Array, "steps *lanes"]
-    gain: Float[Array, "steps *lanes"]
-    coef: Float[Array, "steps terms *lanes"]  # the running sum of gain × direction
+_SMALL = 48  # terms; up to here one stage is about as fast as several
 
 
 def eliminate(
-    R: Float[Array, "terms+1 terms+1 *#lanes"],
-    T: Float[Array, "terms terms *#lanes"],
-    output: Float[Array, "terms terms *#lanes"],
-    lam: Float[Array, "*#lanes"],
+    R: Float[AnyArray, "terms+1 terms+1 *#batch"],
+    T: Float[AnyArray, "terms terms *#batch"],
+    output: Float[AnyArray, "terms terms *#batch"],
+    lam: Float[AnyArray, " *#batch"],
     stages: int = 1,
-) -> list[Steps]:
-    """Minimise ‖Rc − z‖² + λ‖Tc‖² over every leading block of columns, in many lanes at once.
+) -> Iterator[Step]:
+    """Minimise ‖Rc − z‖² + λ‖Tc‖² over every leading block of columns.
 
-    T and `output` are upper triangular. The lanes (data sets, values of λ) are the last axes,
-    so that every operation is a plain vector instruction. At step k only rows ≤ k and columns
-    ≥ k matter; shapes inside a loop are fixed, so the steps run in `stages` loops, each on a
-    smaller block. More stages run faster and compile slower. One `Steps` is returned for each.
+    Vectors come out multiplied by `output`, which is upper triangular like T. The steps come in
+    runs, stacked on a first axis: under JAX there are `stages` runs, and on NumPy one for each.
+    """
+    batch = np.broadcast_shapes(R.shape[2:], T.shape[2:], output.shape[2:], lam.shape)
+    if namespace(R, T, output, lam) is np:
+        return _in_place(R, T, output, lam, batch)
+    return _in_stages(R, T, output, lam, batch, stages)
+
+
+def _in_place(R: Any, T: Any, output: Any, lam: Any, batch: tuple[int, ...]) -> Iterator[Step]:
+    size = len(T)
+    penalty, inverse = np.zeros((2, size, size + 1, *batch))
+    penalty[:, :size], inverse[:, :size] = T, output
+    for k in range(size):
+        active = State(penalty[: k + 1, k:], inverse[: k + 1, k:])
+        done, changes = step(active, 0, R[k, k:], lam)
+        for half, (column, row) in zip(active, changes, strict=True):
+            half[:, 1:] -= Change(column, row[1:]).outer()
+        yield Step(*(part[None] for part in done))
+
+
+def _in_stages(
+    R: Any, T: Any, output: Any, lam: Any, batch: tuple[int, ...], stages: int
+) -> Iterator[Step]:
+    """At step k only rows ≤ k and columns ≥ k matter, but shapes in a compiled loop are fixed.
+
+    So each stage is a loop on a block of its own. More stages run faster and compile slower.
     """
     size = len(T)
-    lanes = jnp.broadcast_shapes(R.shape[2:], T.shape[2:], output.shape[2:], lam.shape)
-    waiting = jnp.stack(jnp.broadcast_arrays(T, output))
-    waiting = jnp.pad(waiting, [(0, 0), (0, 0), (0, 1)] + [(0, 0)] * len(lanes))
+    waiting = [jnp.pad(A, [(0, 0), (0, 1)] + [(0, 0)] * len(batch)) for A in (T, output)]
 
-    reflected = jnp.array([1, 0], R.dtype).reshape(2, *[1] * len(lanes))
+    def apply(state: State, changes: tuple[Change, ...]) -> State:
+        return State(*(half - change.outer() for half, change in zip(state, changes, strict=True)))
 
-    # With its column k as the pivot, a step subtracts column ⊗ row from both halves of the state.
-    # state[0] holds the penalty rows, without their factor √λ, under Householder reflections.
-    # state[1] holds `output` times the inverse of the finished factor; its last column is −coef.
-    def prepare(state: Array, k: Array | int, data_row: Array) -> tuple[tuple, Steps]:
-        column, lead = state[:, :, k], data_row[k]
-        dots = (column[0, :, None] * state[0]).sum(0)
-        pivot = lead * lead + lam * dots[k]
-        pivot = jnp.where(pivot == 0, 1, pivot)  # an empty column gets coefficient 0
-        shift = reflected * jnp.copysign(jnp.sqrt(pivot), lead)[None]
-        scale = 1 / (pivot[None] + shift * lead[None])
-        # λ / pivot can overflow only where the column has no penalty, and so multiplies zeros.
-        of_dots = jnp.minimum(lam[None] * scale, jnp.finfo(R.dtype).max)
-        of_data = (lead[None] + shift) * scale
-        row = of_dots[:, None] * dots[None] + of_data[:, None] * data_row[None]
-        gain = row[1, -1]
-        coef = column[1] * gain[None] - state[1, :, -1]
-        return (state, column, row), Steps(column[1], pivot, gain, coef)
+    # A turn applies the change that the turn before it found. XLA stores what a loop carries,
+    # where it would otherwise recompute the change for every element.
+    def turn(pending: tuple, task: tuple[Array, Array]) -> tuple[tuple, Step]:
+        state = apply(*pending)
+        done, changes = step(state, *task, lam)
+        return (state, changes), done
 
-    def update(state: Array, column: Array, row: Array) -> Array:
-        return state - column[:, :, None] * row[:, None]
+    def admit(half: Array, rows: Array) -> Array:
+        return jnp.concatenate([half, jnp.broadcast_to(rows, rows.shape[:2] + batch)])
 
-    # A turn of the loop applies the update that the turn before it prepared. XLA stores what a
-    # loop carries, where it would otherwise recompute it for every element.
-    def turn(pending: tuple, task: tuple[Array, Array]) -> tuple[tuple, Steps]:
-        return prepare(update(*pending), *task)
-
-    width = -(-size // stages)
-    state = jnp.zeros((2, 0, size + 1, *lanes), R.dtype)
-    done = []
+    empty = jnp.zeros((0, size + 1, *batch), R.dtype)
+    state, width = State(empty, empty), ceil_div(size, stages)
     for start in range(0, size, width):
         stop = min(start + width, size)
-        entering = waiting[:, start:stop, start:]
-        entering = jnp.broadcast_to(entering, entering.shape[:3] + lanes)
-        state = jnp.concatenate([state, entering], axis=1)
+        state = State(*map(admit, state, (A[start:stop, start:] for A in waiting)))
         if stop - start == 1:
-            pending, steps = prepare(state, 0, R[start, start:])
-            steps = Steps(*(part[None] for part in steps))
+            done, changes = step(state, 0, R[start, start:], lam)
+            yield Step(*(part[None] for part in done))
         else:
-            pending = (state, jnp.zeros_like(state[:, :, 0]), jnp.zeros_like(state[:, 0]))
+            nothing = Change(jnp.zeros_like(state.penalty[:, 0]), jnp.zeros_like(state.penalty[0]))
             tasks = (jnp.arange(stop - start, dtype=jnp.uint32), R[start:stop, start:])
-            pending, steps = lax.scan(turn, pending, tasks)
-        state = update(*pending)[:, :, stop - start :]
-        done.append(steps)
-    return done
-
-
-def _join(stages: list[Float[Array, "steps rows *lanes"]]) -> Float[Array, "terms terms *lanes"]:
-    """Stack the stages' vectors, padding the shorter ones of early stages with zeros."""
-    size = stages[-1].shape[1]
-    return jnp.concatenate(
-        [jnp.pad(a, [(0, 0), (0, size - a.shape[1])] + [(0, 0)] * (a.ndim - 2)) for a in stages]
-    )
+            (state, changes), done = lax.scan(turn, (state, (nothing, nothing)), tasks)
+            yield done
+        state = State(*(half[:, stop - start :] for half in apply(state, changes)))
 
 
 def inverse_factor(
-    R: Float[Array, "terms+1 terms+1 *#lanes"],
-    T: Float[Array, "terms terms *#lanes"],
-    lam: Float[Array, "*#lanes"],
-) -> Float[Array, "terms terms+2 *lanes"]:
+    R: Float[AnyArray, "terms+1 terms+1 *#batch"],
+    T: Float[AnyArray, "terms terms *#batch"],
+    lam: Float[AnyArray, " *#batch"],
+) -> Float[Any, "terms terms+2 *batch"]:
     """Row k is (wₖ, sₖ, pivotₖ), where H⁻¹ = Σ wₖwₖᵀ and the minimiser is Σ sₖwₖ."""
-    size = len(T)
-    identity = jnp.eye(size, dtype=R.dtype).reshape(size, size, *[1] * lam.ndim)
-    stages = eliminate(R, T, identity, lam, stages=1 if size <= 48 else 4)
-    pivot = jnp.concatenate([stage.pivot for stage in stages])[:, None]
-    gain = jnp.concatenate([stage.gain for stage in stages])[:, None]
-    norm = jnp.sqrt(pivot)
-    return jnp.concatenate(
-        [_join([s.direction for s in stages]) / norm, gain * norm, pivot], axis=1
-    )
+    xp, size = namespace(R, T, lam), len(T)
+    identity = xp.eye(size, dtype=R.dtype).reshape(size, size, *[1] * lam.ndim)
+    runs = list(eliminate(R, T, identity, lam, stages=1 if size <= _SMALL else 4))
+    pivot = xp.concatenate([run.pivot for run in runs])[:, None]
+    gain = xp.concatenate([run.gain for run in runs])[:, None]
+    directions = xp.zeros((size, size, *pivot.shape[2:]), R.dtype)
+    for run in runs:
+        steps, stop = run.direction.shape[:2]
+        directions = put(directions, np.s_[stop - steps : stop, :stop], run.direction)
+    norm = xp.sqrt(pivot)
+    return xp.concatenate([directions / norm, gain * norm, pivot], axis=1)

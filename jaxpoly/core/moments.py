@@ -1,24 +1,29 @@
-"""Means and scatters of fits over many data sets, without storing a fit.
+"""Means and scatters of fits over many data sets, without keeping a fit.
 
 A fit is held as u = metric · c, its coefficients in a basis that is orthonormal under the test
 distribution. The average over x of a squared difference between two fits is then just ‖u − v‖².
+The data sets come in consecutive batches, between `edges`, and each batch has its own moments.
 """
 
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
 from jaxtyping import Array, Float, Int
 
+from jaxpoly.core.arrays import AnyArray, ceil_div, column_dots, namespace
 from jaxpoly.core.eliminate import eliminate
-from jaxpoly.core.pivoting import isolate, plain_penalty, separate_scales
+
+Means = Float[Any, "batches degrees terms lams"]
+Scatters = Float[Any, "batches degrees lams"]
 
 
 class Moments(NamedTuple):
-    count: Any  # type: ignore[assignment]
-    mean: Float[Any, "degrees terms lanes"]
-    scatter: Float[Any, "degrees lanes"]  # Σ ‖u − mean‖², centred so that nothing cancels
+    count: int  # type: ignore[assignment]
+    mean: Float[np.ndarray, "degrees terms lams"]
+    scatter: Float[np.ndarray, "degrees lams"]  # Σ ‖u − mean‖², centred so that nothing cancels
 
     def merge(self, other: "Moments") -> "Moments":
         count = self.count + other.count
@@ -27,123 +32,103 @@ class Moments(NamedTuple):
         return Moments(count, self.mean + share * gap, self.scatter + other.scatter + between)
 
 
-def moments_of(u: Float[Any, "degrees terms sets lanes"], counts: Int[Any, " sets"]) -> Moments:
-    """Moments of NumPy or JAX fits, each of which stands for `counts` data sets."""
-    weights = counts[:, None]
-    mean = (weights * u).sum(2) / counts.sum()
-    return Moments(counts.sum(), mean, (weights * (u - mean[:, :, None]) ** 2).sum(1).sum(1))
+def batch_moments(
+    u: Float[np.ndarray, "terms sets lams"], edges: Int[np.ndarray, " batches+1"]
+) -> tuple[Float[np.ndarray, "batches terms lams"], Float[np.ndarray, "batches lams"]]:
+    """The mean and scatter of one degree's fits."""
+    starts, counts = edges[:-1], np.diff(edges)
+    mean = np.add.reduceat(u, starts, axis=1) / counts[:, None]
+    centred = u - mean.repeat(counts, axis=1)
+    return mean.swapaxes(0, 1), np.add.reduceat(column_dots(centred, centred), starts)
+
+
+def nested_fits(
+    triangles: Float[AnyArray, "sets terms+1 terms+1"],
+    column_std: Float[AnyArray, "sets terms"] | None,
+    penalty: Float[AnyArray, "terms terms"],
+    metric: Float[AnyArray, "terms terms"],
+    lams: Float[AnyArray, " lams"],
+    stages: int = 1,
+) -> list[Float[Any, "degrees rows sets lams"]]:
+    """The fits of every degree, in runs of degrees.
+
+    `column_std` scales the penalty's rows for each data set, as the standardized basis needs.
+    """
+    R, T = triangles.transpose(1, 2, 0)[..., None], penalty[..., None, None]
+    if column_std is not None:
+        T = T * column_std.T[:, None, :, None]
+    return [run.coef for run in eliminate(R, T, metric[..., None, None], lams[None], stages)]
 
 
 def nested_moments(
-    triangles: Float[Array, "sets terms+1 terms+1"],
-    spreads: Float[Array, "sets terms"] | None,
-    edges: Int[Array, " batches+1"],
-    penalty: Float[Array, "terms terms"],
-    metric: Float[Array, "terms terms"],
-    lams: Float[Array, "tiles lams"],
-    abreast: int,
+    triangles: Float[AnyArray, "sets terms+1 terms+1"],
+    column_std: Float[AnyArray, "sets terms"] | None,
+    edges: Int[AnyArray, " batches+1"],
+    penalty: Float[AnyArray, "terms terms"],
+    metric: Float[AnyArray, "terms terms"],
+    lams: Float[AnyArray, "tiles width"],
+    *,
+    batch_size: int,
     stages: int,
-) -> tuple[
-    Float[Array, "batches degrees terms tiles lams"], Float[Array, "batches degrees tiles lams"]
-]:
-    """Mean and scatter at every degree and λ, for each batch of data sets between two `edges`.
+) -> tuple[Means, Scatters]:
+    """Moments at every degree and λ. Empty batches come last, and are skipped.
 
-    One tile of λ is solved at a time, for `abreast` data sets. `spreads` scales the penalty's rows
-    for each data set, as the standardized basis needs. Empty batches come last, and are skipped.
+    To stay in the cache, `batch_size` data sets are solved at a time, for one tile of λ.
     """
-    size, (tiles, width), lanes = len(penalty), lams.shape, jnp.arange(abreast)
-    places, stored = _places(size, stages)
+    size, (tiles, width), batches = len(penalty), lams.shape, len(edges) - 1
 
-    def fits(sets: Int[Array, " abreast"], tile: Array) -> Float[Array, "places abreast lams"]:
-        R, T = triangles[sets].transpose(1, 2, 0)[..., None], penalty[..., None, None]
-        if spreads is not None:
-            T = T * spreads[sets].T[:, None, :, None]
-        steps = eliminate(R, T, metric[..., None, None], tile[None], stages)
-        return jnp.concatenate([stage.coef.reshape(-1, abreast, width) for stage in steps])
+    def fits(sets: Any, tile: Any) -> list:
+        std = None if column_std is None else column_std[sets]
+        return nested_fits(triangles[sets], std, penalty, metric, lams[tile], stages)
 
-    def moments(start: Array, count: Array, tile: Array) -> tuple[Array, Array]:
-        # Welford's update in each lane; the lanes meet only at the end.
-        def absorb(turn: Array, totals: tuple[Array, Array]) -> tuple[Array, Array]:
-            (mean, scatter), sets = totals, turn * abreast + lanes
-            real, u = (sets < count)[:, None], fits(start + jnp.minimum(sets, count - 1), tile)
-            mean += real / (turn + 1.0) * (u - mean)
-            return mean, scatter + real * (turn + 1.0) / jnp.maximum(turn, 1) * (u - mean) ** 2
+    xp = namespace(triangles)
+    mean = xp.zeros((batches, size, size, tiles, width))
+    scatter = xp.zeros((batches, size, tiles, width))
+    if xp is np:
+        for tile in range(tiles):
+            pieces = [fits(slice(i, i + batch_size), tile) for i in range(0, edges[-1], batch_size)]
+            for k, parts in enumerate(zip(*pieces, strict=True)):
+                u = np.concatenate(parts, axis=2)[0]
+                mean[:, k, : k + 1, tile], scatter[:, k, tile] = batch_moments(u, np.asarray(edges))
+    else:
 
-        empty = jnp.zeros((places.max() + 1, abreast, width))
-        means, within = lax.fori_loop(0, -(-count // abreast), absorb, (empty, empty))
-        _, mean, between = moments_of(means[:, None], -((lanes - count) // abreast))
-        scatter = jnp.where(stored, (between + within.sum(1))[places], 0).sum(1)
-        return jnp.where(stored, mean[places, 0], 0), scatter
+        def record(task: Array, done: tuple[Array, Array]) -> tuple[Array, Array]:
+            batch, tile = jnp.divmod(task, tiles)
+            start, count = edges[batch], edges[batch + 1] - edges[batch]
+            new = _running_moments(lambda sets: fits(start + sets, tile), count, batch_size)
+            return done[0].at[batch, :, :, tile].set(new[0]), done[1].at[batch, :, tile].set(new[1])
 
-    def record(task: Array, done: tuple[Array, Array]) -> tuple[Array, Array]:
-        batch, tile = jnp.divmod(task, tiles)
-        mean, scatter = moments(edges[batch], edges[batch + 1] - edges[batch], lams[tile])
-        return done[0].at[batch, :, :, tile].set(mean), done[1].at[batch, :, tile].set(scatter)
-
-    batches = len(edges) - 1
-    blank = jnp.zeros((batches, size, size, tiles, width)), jnp.zeros((batches, size, tiles, width))
-    return lax.fori_loop(0, tiles * jnp.count_nonzero(jnp.diff(edges)), record, blank)
+        tasks = tiles * jnp.count_nonzero(jnp.diff(edges))
+        mean, scatter = lax.fori_loop(0, tasks, record, (mean, scatter))
+    return mean.reshape(batches, size, size, -1), scatter.reshape(batches, size, -1)
 
 
-def _places(size: int, stages: int) -> tuple[Int[np.ndarray, "degrees terms"], np.ndarray]:
-    """Where each degree's terms lie once the stages' fits are laid end to end, and which do."""
-    width, terms = -(-size // stages), np.arange(size)
-    lengths = np.minimum((terms // width + 1) * width, size)[:, None]
-    starts = np.cumsum(lengths)[:, None] - lengths
-    return starts + np.minimum(terms, lengths - 1), (terms < lengths)[..., None]
+def _running_moments(
+    fits: Any, count: Int[Array, ""], batch_size: int
+) -> tuple[Float[Array, "degrees terms lams"], Float[Array, "degrees lams"]]:
+    """Welford's update, in `batch_size` slots that meet only at the end, so no fit is stored."""
+    slots = jnp.arange(batch_size)
+    shapes = [run.shape for run in jax.eval_shape(fits, slots)]
+    width = shapes[0][-1]
 
+    def absorb(turn: Array, totals: tuple[Array, Array]) -> tuple[Array, Array]:
+        (mean, scatter), sets = totals, turn * batch_size + slots
+        runs = fits(jnp.minimum(sets, count - 1))
+        u = jnp.concatenate([run.reshape(-1, batch_size, width) for run in runs])
+        real = (sets < count)[:, None]
+        mean += real / (turn + 1.0) * (u - mean)
+        return mean, scatter + real * (turn + 1.0) / jnp.maximum(turn, 1) * (u - mean) ** 2
 
-def pivoted_fits(
-    triangles: Float[Array, "sets rows terms+1"],
-    members: Float[Array, "#sets terms terms"],
-    output: Float[Array, "terms terms"],
-    ranks: Int[Array, " sets"],
-    size: Int[Array, ""],
-    lams: Float[Array, " lams"],
-    free: int,
-    abreast: int | None,
-) -> Float[Array, "terms sets lams"]:
-    """`output` times the fits of one degree, by the route that is safe for every cell."""
-    scales = lax.map(lambda A: separate_scales(A, size, free)[0], members, batch_size=abreast)
-    tasks = (triangles[..., :-1] @ scales, triangles[..., -1], jnp.minimum(ranks, size))
-    R, turns = lax.map(
-        lambda task: isolate(task[0], task[1], task[2], free), tasks, batch_size=abreast
-    )
-    new, count = turns.shape[-1], len(R) * len(lams)
-    T, identity = jnp.asarray(plain_penalty(new, free))[..., None], jnp.eye(new)[..., None]
+    # The runs lie end to end, each degree with as many rows as its run has.
+    rows = np.concatenate([np.full(shape[0], shape[1]) for shape in shapes])[:, None]
+    empty = jnp.zeros((rows.sum(), batch_size, width))
+    means, within = lax.fori_loop(0, ceil_div(count, batch_size), absorb, (empty, empty))
 
-    def solve(cells: Int[Array, " lanes"]) -> Float[Array, "lanes new"]:
-        sets, columns = jnp.divmod(cells % count, len(lams))
-        steps = eliminate(R[sets].transpose(1, 2, 0), T, identity, lams[columns], stages=3)
-        return steps[-1].coef[-1].T
+    weights = ceil_div(count - slots, batch_size)[:, None]
+    mean = (weights * means).sum(1) / count
+    scatter = (within + weights * (means - mean[:, None]) ** 2).sum(1)
 
-    lanes = count if abreast else min(count, 64)  # on a CPU, few enough to stay in the cache
-    solved = lax.map(solve, jnp.arange(-(-count // lanes) * lanes).reshape(-1, lanes))
-    solved = solved.reshape(-1, new)[:count].reshape(len(R), len(lams), new)
-    return (output @ scales @ (turns @ solved.swapaxes(1, 2))).swapaxes(0, 1)
-
-
-def descent_fits(
-    triangles: Float[Array, "sets rows terms+1"],
-    members: Float[Array, "#sets terms terms"],
-    output: Float[Array, "terms terms"],
-    size: Int[Array, ""],
-    steps: Float[Array, " counts"],
-    abreast: int | None,
-) -> Float[Array, "terms sets counts"]:
-    """Where plain descent from 0, with step 1/L and no penalty, stands after each step count.
-
-    Along a singular direction of size s it has covered 1 − (1 − s²/L)ᵗ of the way. The fits are
-    mapped through `output`.
-    """
-    members = jnp.where(jnp.arange(members.shape[-1]) < size, members, 0)
-    outputs = output @ members
-
-    def path(i: Array) -> Array:
-        R, own = triangles[i], i % len(members)
-        U, s, Vt = jnp.linalg.svd(R[:, :-1] @ members[own], full_matrices=False)
-        rate = jnp.log1p(-jnp.minimum((s / s[0]) ** 2, 1 - 2.0**-53))
-        covered = -jnp.expm1(rate[:, None] * steps)
-        return (outputs[own] @ Vt.T * (R[:, -1] @ U / jnp.where(s > 0, s, 1))) @ covered
-
-    return lax.map(path, jnp.arange(len(triangles)), batch_size=abreast).swapaxes(0, 1)
+    terms = np.arange(len(rows))
+    index = np.cumsum(rows)[:, None] - rows + np.minimum(terms, rows - 1)
+    stored = (terms < rows)[..., None]
+    return jnp.where(stored, mean[index], 0), jnp.where(stored, scatter[index], 0).sum(1)

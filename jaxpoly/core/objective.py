@@ -1,30 +1,11 @@
 """The one objective: a sum of squared errors plus a quadratic penalty."""
 
-import numbers
-
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float
 
 # Left to itself, a GPU multiplies float32 in TF32, which keeps three digits.
 EXACT = jax.lax.Precision.HIGHEST
-
-
-def design_matrix(x: Float[ArrayLike, " n"], degree: int) -> Float[Array, "n degree+1"]:
-    """The columns 1, x, x², … up to `degree`.
-
-    >>> design_matrix([2, 3], 2).tolist()
-    [[1.0, 2.0, 4.0], [1.0, 3.0, 9.0]]
-    """
-    if isinstance(degree, bool) or not isinstance(degree, numbers.Integral):
-        raise TypeError(f"degree must be a whole number (static under jit), got {degree!r}")
-    if degree < 0:
-        raise ValueError(f"degree must not be negative, got {degree}")
-    (x,) = as_floats(x)
-    if x.ndim != 1:
-        raise ValueError(f"x must have shape (N,), got {x.shape}")
-    # A running product, because the gradient of x ** 0 is NaN at x = 0.
-    return jnp.cumprod(jnp.where(jnp.arange(degree + 1)[None] > 0, x[:, None], 1), axis=1)
 
 
 def loss(
@@ -35,7 +16,14 @@ def loss(
 ) -> Float[Array, ""]:
     """½‖Xθ − y‖² + ½ Σ lamⱼ θⱼ² (Bishop, PRML, eq. 1.4).
 
-    `lam` is a scalar or one value per coefficient; a 0 leaves that coefficient free.
+    Args:
+        theta: the coefficients.
+        X: the design matrix, with a row for each point.
+        y: the targets.
+        lam: a scalar, or one value per coefficient; a 0 leaves that coefficient free.
+
+    Returns:
+        The loss: a sum over the points, not a mean.
 
     >>> float(loss([1, 1], [[1, 0], [1, 1]], [0, 0], lam=2))
     4.5

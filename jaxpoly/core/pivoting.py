@@ -3,94 +3,81 @@
 Those are raw-power penalties far from 0, whose rows differ by tens of orders of magnitude, and
 fits with more terms than the data can determine. Both need pivoting, which mixes the degrees,
 so each degree is restated on its own as a ridge problem with the plain penalty ‖w‖².
+
+`free` is 1 if the first term is an intercept that λ leaves alone, and otherwise 0.
 """
 
-from typing import Any, NamedTuple
+from typing import Any
 
-import jax.numpy as jnp
 import numpy as np
-from jax import lax
-from jaxtyping import Array, Float, Int
+from jaxtyping import Float, Int
 
-from jaxpoly.core.recurrence import AnyArray, namespace
+from jaxpoly.core.arrays import AnyArray, namespace, pivoted_qr, put
 from jaxpoly.core.triangle import triangle
-
-HUGE = 1e140  # its square still fits in float64
-
-
-def steady_lam(T: Float[AnyArray, "terms terms *batch"], free: int) -> Float[Any, "terms *batch"]:
-    """For each column of the penalty, the largest λ per point that needs no pivoting.
-
-    A row does harm where it has grown far past its diagonal and also outweighs the data.
-    """
-    xp = namespace(T)
-    size = xp.abs(T)
-    diagonal = xp.einsum("ii...->i...", size)[:, None]
-    steep = xp.where(size <= 1e8 * diagonal, 0, size)[free:].max(axis=0, initial=0)
-    return xp.where(size.max(axis=0) < HUGE, 1e6 / steep**2, 0)
-
-
-class Restated(NamedTuple):
-    triangle: Float[Any, "new+1 new+1"]
-    to_working: Float[Any, "terms new"]  # w → coefficients of the working basis
-    to_own: Float[Any, "terms new"]  # w → the coefficients that λ penalises
-
-
-def _rotate(B: Float[Array, "rows columns"]) -> tuple[Array, Array]:
-    """Orthonormal Q and BQ, whose columns fall in size and keep their relative accuracy.
-
-    Householder QR is accurate row by row once rows are sorted and columns pivoted.
-    """
-    order = jnp.argsort(-jnp.abs(B).max(axis=0))
-    Q, U, pivots = lax.linalg.qr(B.T[order], pivoting=True, full_matrices=False)
-    return Q.at[order].set(Q, unique_indices=True), U.T.at[pivots].set(U.T, unique_indices=True)
-
-
-def _keep_intercept(block: Array, free: int) -> Array:
-    return jnp.pad(block, ((free, 0), (free, 0))).at[:free, :free].set(1)
-
-
-def separate_scales(
-    members: Float[Array, "terms terms"], size: Int[Array, ""], free: int
-) -> tuple[Float[Array, "terms terms"], Float[Array, "terms terms"]]:
-    """Rotate the first `size` penalised functions into ones that differ in size, not direction.
-
-    Column j of `members` is function j in the working basis. `free` is 1 if the intercept is not
-    penalised, and so must stay apart. Returns the maps to working and to own coefficients.
-    """
-    members = jnp.where(jnp.arange(len(members)) < size, members, 0)
-    if len(members) == free:
-        return members, jnp.ones_like(members)
-    Q, rotated = _rotate(members[free:, free:])
-    # A free intercept absorbs the constant part of every other function.
-    to_own = _keep_intercept(Q, free).at[:free, free:].set(-members[:free, free:] @ Q)
-    return _keep_intercept(rotated, free), to_own
-
-
-def isolate(
-    B: Float[Array, "rows terms"], z: Float[Array, " rows"], rank: Int[Array, ""], free: int
-) -> tuple[Float[Array, "new+1 new+1"], Float[Array, "terms new"]]:
-    """The triangle of [B z] after a rotation that shows the data only the first `rank` variables.
-
-    The rest are decided by the penalty alone and come out 0, even at λ = 0: the minimum norm.
-    """
-    if min(B.shape) > free:
-        Q, rotated = _rotate(B[free:, free:])
-        turn = _keep_intercept(Q, free)
-        B = _keep_intercept(rotated, free).at[:free].set(B[:free] @ turn)
-    else:
-        B, turn = B[:, :free], jnp.eye(B.shape[1], free)
-    return triangle(jnp.column_stack([jnp.where(jnp.arange(B.shape[1]) < rank, B, 0), z])), turn
-
-
-def restate(
-    R: Float[Array, "terms+1 terms+1"], members: Array, size: Array, rank: Array, free: int
-) -> Restated:
-    """Both rotations, for one data set."""
-    to_working, to_own = separate_scales(members, size, free)
-    R, turn = isolate(R[:, :-1] @ to_working, R[:, -1], rank, free)
-    return Restated(R, to_working @ turn, to_own @ turn)
 
 
 def plain_penalty(size: int, free: int) -> Float[np.ndarray, "size size"]:
     return np.diag((np.arange(size) >= free).astype(float))
+
+
+def _rotate(B: Float[AnyArray, "*batch rows columns"]) -> tuple[AnyArray, AnyArray]:
+    """Orthonormal Q and BQ, whose columns fall in size and keep their relative accuracy.
+
+    Householder QR is accurate row by row once rows are sorted and columns pivoted.
+    """
+    xp = namespace(B)
+
+    def reorder(A: AnyArray, rows: AnyArray) -> AnyArray:
+        return xp.take_along_axis(A, rows[..., None], axis=-2)
+
+    order = xp.argsort(-xp.abs(B).max(axis=-2), axis=-1)
+    Q, U, pivots = pivoted_qr(reorder(B.mT, order))
+    return reorder(Q, xp.argsort(order, axis=-1)), reorder(U.mT, xp.argsort(pivots, axis=-1))
+
+
+def _keep_intercept(block: Float[AnyArray, "*batch rows columns"], free: int) -> AnyArray:
+    *batch, rows, columns = block.shape
+    whole = namespace(block).zeros((*batch, free + rows, free + columns))
+    return put(put(whole, np.s_[..., free:, free:], block), np.s_[..., :free, :free], 1)
+
+
+def separate_scales(
+    from_own: Float[AnyArray, "*batch terms terms"], free: int
+) -> tuple[Float[Any, "*batch terms terms"], Float[Any, "*batch terms terms"]]:
+    """Rotate the penalised functions into ones that differ in size, not in direction.
+
+    Column j of `from_own` is function j in the working basis. Returns the maps from the new
+    variables to working coefficients, and to the basis's own.
+    """
+    if from_own.shape[-1] == free:
+        return from_own, namespace(from_own).ones_like(from_own)
+    Q, rotated = _rotate(from_own[..., free:, free:])
+    # A free intercept absorbs the constant part of every other function.
+    constants = from_own[..., :free, free:] @ Q
+    to_own = put(_keep_intercept(Q, free), np.s_[..., :free, free:], -constants)
+    return _keep_intercept(rotated, free), to_own
+
+
+def isolate(
+    B: Float[AnyArray, "*batch rows terms"],
+    z: Float[AnyArray, "*batch rows"],
+    rank: Int[AnyArray, " *batch"],
+    free: int,
+) -> tuple[Float[Any, "*batch new+1 new+1"], Float[Any, "*batch terms new"]]:
+    """The triangle of [B z] after a rotation that shows the data only the first `rank` variables.
+
+    The rest are decided by the penalty alone and come out 0, even at λ = 0: the minimum norm.
+    """
+    xp = namespace(B)
+    *batch, rows, terms = B.shape
+    if min(rows, terms) > free:
+        Q, rotated = _rotate(B[..., free:, free:])
+        turn = _keep_intercept(Q, free)
+        B = put(_keep_intercept(rotated, free), np.s_[..., :free, :], B[..., :free, :] @ turn)
+    else:
+        B, turn = B[..., :free], xp.broadcast_to(xp.eye(terms, free), (*batch, terms, free))
+    seen = xp.arange(B.shape[-1]) < rank[..., None, None]
+    if free:  # an unseen function may be constant on the data, and the intercept then cancels it
+        shifts = xp.where(seen, 0, B[..., :1, :] / B[..., :1, :1])
+        turn = turn - turn[..., :1] * shifts
+    return triangle(xp.concatenate([xp.where(seen, B, 0), z[..., None]], axis=-1)), turn

@@ -1,52 +1,94 @@
-"""The two scores that need more than the triangle: leave-one-out error and exact variance."""
+"""Scores of solved fits. `root` and `gain` are the rows of `inverse_factor`."""
 
-import jax.numpy as jnp
-from jax import lax
-from jaxtyping import Array, Float, Int
+from typing import Any
 
+from jaxtyping import Float, Int
+
+from jaxpoly.core.arrays import SLAB, AnyArray, column_dots, loop, namespace, put, scan
 from jaxpoly.core.triangle import Terms, weighted_columns
 
+_LEAST_FREEDOM = 1e-9  # below this, degrees of freedom are only rounding
 
-def leave_one_out(
+
+def squared_errors(
+    triangle: Float[AnyArray, "*#batch rows terms+1"], coef: Float[AnyArray, "*batch fits terms"]
+) -> Float[Any, "*batch fits"]:
+    """Σ w (fit − y)² over the rows behind a triangle."""
+    return ((coef @ triangle[..., :-1].mT - triangle[..., None, :, -1]) ** 2).sum(axis=-1)
+
+
+def dof_shares(
+    triangle: Float[AnyArray, "*#batch rows terms+1"], root: Float[AnyArray, "*batch steps terms"]
+) -> Float[Any, "*batch steps"]:
+    """What each step adds to the effective degrees of freedom, the trace of the hat matrix."""
+    return ((root @ triangle[..., :-1].mT) ** 2).sum(axis=-1)
+
+
+def per_freedom(spare: Float[AnyArray, " *any"]) -> Float[Any, " *any"]:
+    """1 / the residual degrees of freedom, or NaN where there are none."""
+    xp = namespace(spare)
+    return 1 / xp.where(spare > _LEAST_FREEDOM, spare, xp.nan)
+
+
+def column_std(
+    R: Float[AnyArray, "terms+1 terms+1 *batch"],
+    from_own: Float[AnyArray, "terms terms *#batch"],
+    n: Int[Any, " *#batch"],
+) -> Float[Any, "terms *batch"]:
+    """The standard deviation of each own term over the data, or 1 for one that is constant.
+
+    Row 0 of a triangle holds the means, so the other rows are centred.
+    """
+    xp = namespace(R, from_own)
+    size = xp.abs(from_own[1:]).sum(axis=0)
+    unit = xp.where(size > 0, size, 1)  # keeps the squares in range
+    centred = xp.einsum("ik...,kj...->ij...", R[1:, :-1], from_own / unit)
+    std = xp.sqrt((centred**2).sum(axis=0) / xp.maximum(n - 1, 1))
+    return xp.where(std > 1e-13, std * unit, 1.0)
+
+
+def leave_one_out_sums(
     terms: Terms,
-    parameters: Array,
-    points: Float[Array, "inputs+2 blocks rows"],
-    used: Int[Array, ""],
-    root: Float[Array, "lams steps terms"],
-    gain: Float[Array, "lams steps"],
-) -> tuple[Float[Array, "steps lams"], Float[Array, "blocks rows"]]:
-    """Σ (eᵢ / (1 − hᵢ))² after each step, and each row's least 1 − hᵢ after the last.
+    points: Float[AnyArray, "inputs+2 blocks rows"],
+    used: Int[AnyArray, ""] | int,
+    root: Float[AnyArray, "lams steps terms"],
+    gain: Float[AnyArray, "lams steps"],
+) -> tuple[Float[Any, "steps lams"], Float[Any, "blocks rows"]]:
+    """Σ (eᵢ / (1 − hᵢ))² after each step, and each row's least slack, 1 − hᵢ, after the last.
 
     Residual e and leverage h are running sums over the steps, so every degree shares the work.
     """
-    lanes = (len(root), points.shape[-1])
+    xp = namespace(points)
+    shape = (len(root), points.shape[-1])
     root, gain = root.swapaxes(0, 1), gain.T
 
-    def add_block(block: Array, totals: tuple[Array, Array]) -> tuple[Array, Array]:
-        columns = weighted_columns(terms, parameters, points[:, block])
+    def add_block(block: Any, totals: tuple) -> tuple:
+        columns = weighted_columns(terms, points[:, block])
 
-        def step(carry: tuple[Array, Array], task: tuple[Array, Array]) -> tuple[tuple, Array]:
-            q = task[0] @ columns[:-1]
-            slack, residual = carry[0] - q * q, carry[1] - q * task[1][:, None]
-            return (slack, residual), ((residual / slack) ** 2).reshape(len(q), -1, 8).sum(1)
+        def step(before: tuple, root: AnyArray, gain: AnyArray) -> tuple[tuple, AnyArray]:
+            q = root @ columns[:-1]
+            slack, residual = before[0] - q * q, before[1] - q * gain[:, None]
+            left_out = (residual / slack).reshape(len(q), -1, SLAB).swapaxes(0, 1)
+            return (slack, residual), column_dots(left_out, left_out)
 
-        start = (jnp.ones(lanes), jnp.broadcast_to(columns[-1], lanes))
-        (slack, _), errors = lax.scan(step, start, (root, gain))
-        return totals[0] + errors, totals[1].at[block].set(slack.min(0))
+        start = (xp.ones(shape), xp.broadcast_to(columns[-1], shape))
+        (slack, _), errors = scan(step, start, root, gain)
+        return totals[0] + errors, put(totals[1], block, slack.min(0))
 
-    empty = (jnp.zeros((*gain.shape, 8)), jnp.ones(points.shape[1:]))
-    errors, slack = lax.fori_loop(0, used, add_block, empty)
+    errors, slack = loop(
+        used, add_block, (xp.zeros((*gain.shape, SLAB)), xp.ones(points.shape[1:]))
+    )
     return errors.sum(-1), slack
 
 
 def smoother_norms(
-    outputs: Float[Array, "lams steps terms"], inputs: Float[Array, "lams steps terms"]
-) -> Float[Array, "steps lams"]:
+    outputs: Float[AnyArray, "lams steps terms"], inputs: Float[AnyArray, "lams steps terms"]
+) -> Float[Any, "steps lams"]:
     """‖Σ outputⱼ inputⱼᵀ‖² over j ≤ k, for every k: the variance of a linear smoother."""
 
-    def step(smoother: Array, pair: tuple[Array, Array]) -> tuple[Array, Array]:
-        smoother = smoother + pair[0][:, None] * pair[1]
-        return smoother, (smoother**2).sum(0).sum(0)
+    def step(smoother: AnyArray, output: AnyArray, input: AnyArray) -> tuple[AnyArray, AnyArray]:
+        smoother = smoother + output[:, None] * input
+        return smoother, column_dots(smoother, smoother).sum(0)
 
-    pairs = (outputs.transpose(1, 2, 0), inputs.transpose(1, 2, 0))
-    return lax.scan(step, jnp.zeros((outputs.shape[2], inputs.shape[2], len(outputs))), pairs)[1]
+    start = namespace(outputs).zeros((outputs.shape[2], inputs.shape[2], len(outputs)))
+    return scan(step, start, outputs.transpose(1, 2, 0), inputs.transpose(1, 2, 0))[1]

@@ -1,86 +1,105 @@
-"""Reduce rows of data to a small triangle, which is all that a fit needs of them."""
+"""Reduce rows of data [Φ y] to a small triangle [R z], which is all that a fit needs of them.
+
+Points are packed as (inputs…, y, √w), and padding has w = 0. `terms` maps the inputs to Φᵀ.
+"""
 
 from collections.abc import Callable
+from typing import Any
 
-import jax.numpy as jnp
-from jax import lax
-from jaxtyping import Array, Float, Int
+from jaxtyping import Float, Int
 
-Terms = Callable[[Array, Array], Array]  # (parameters, x: inputs × points) → terms × points
+from jaxpoly.core.arrays import SLAB, AnyArray, column_dots, loop, namespace, put, scan
 
-
-def triangle(rows: Float[Array, "*batch n columns"]) -> Float[Array, "*batch columns columns"]:
-    """The square upper triangle R with RᵀR = rowsᵀrows."""
-    R = jnp.linalg.qr(rows, mode="r")
-    missing = R.shape[-1] - R.shape[-2]
-    return jnp.pad(R, [(0, 0)] * (R.ndim - 2) + [(0, missing), (0, 0)])
+Terms = Callable[[Float[AnyArray, "inputs *points"]], Float[AnyArray, "terms *points"]]
 
 
-def triangles(columns: Float[Array, "columns n lanes"]) -> Float[Array, "columns columns lanes"]:
-    """`triangle` for many short data sets at once, by modified Gram–Schmidt.
-
-    Batched library QR is slower here, and on a CPU it can deadlock when several threads call it.
-    n is a multiple of 8: XLA vectorises sums of that many rows, and not long ones.
-    """
-    count, n, lanes = columns.shape
-
-    def dots_with(column: Array, columns: Array) -> Array:
-        def add(total: Array, slab: Array) -> tuple[Array, None]:
-            part = columns.reshape(count, -1, 8, lanes)[:, slab]
-            return total + (part * column.reshape(1, -1, 8, lanes)[:, slab]).sum(1), None
-
-        slabs = jnp.arange(n // 8, dtype=jnp.uint32)
-        return lax.scan(add, jnp.zeros_like(columns[:, 0]), slabs)[0]
-
-    # As in `eliminate`, a turn applies the update that the turn before it prepared.
-    def turn(pending: tuple[Array, Array, Array], k: Array) -> tuple[tuple, Array]:
-        columns, column, shares = pending
-        columns = columns - shares[:, None] * column[None]
-        dots = jnp.where(jnp.arange(count)[:, None] >= k, dots_with(columns[k], columns), 0)
-        square = jnp.where(dots[k] > 0, dots[k], 1)[None]
-        return (columns, columns[k], dots / square), dots / jnp.sqrt(square)
-
-    start = (columns, jnp.zeros_like(columns[0]), jnp.zeros_like(columns[:, 0]))
-    return lax.scan(turn, start, jnp.arange(count, dtype=jnp.uint32))[1]
+def triangle(rows: Float[AnyArray, "*batch n columns"]) -> Float[Any, "*batch columns columns"]:
+    """The square upper triangle R with RᵀR = rowsᵀrows, by Householder QR."""
+    xp = namespace(rows)
+    R = xp.linalg.qr(rows, mode="r")
+    *batch, height, width = R.shape
+    if height == width:
+        return R
+    return xp.concatenate([R, xp.zeros((*batch, width - height, width), R.dtype)], axis=-2)
 
 
 def weighted_columns(
-    terms: Terms, parameters: Array, points: Float[Array, "inputs+2 *points"]
-) -> Float[Array, "terms+1 *points"]:
-    """√w [Φ y], transposed, from points packed as (x…, y, √w). Padding has w = 0."""
-    return jnp.concatenate([terms(parameters, points[:-2]), points[-2:-1]]) * points[-1]
+    terms: Terms, points: Float[AnyArray, "inputs+2 *points"]
+) -> Float[Any, "terms+1 *points"]:
+    """√w [Φ y], transposed."""
+    return namespace(points).concatenate([terms(points[:-2]), points[-2:-1]]) * points[-1]
 
 
 def reduce_blocks(
     terms: Terms,
-    parameters: Array,
-    points: Float[Array, "inputs+2 blocks rows"],
-    used: Int[Array, ""] | int = 1,
-) -> Float[Array, "terms+1 terms+1"]:
-    """The triangle of the first `used` blocks. A block at a time stays in the cache."""
+    points: Float[AnyArray, "inputs+2 *sets blocks rows"],
+    used: Int[AnyArray, ""] | int,
+    *,
+    together: bool,
+) -> Float[Any, "*sets terms+1 terms+1"]:
+    """The triangle of the first `used` blocks. The triangle of stacked triangles is the whole's.
 
-    def rows(block: Array | int) -> Array:
-        return weighted_columns(terms, parameters, points[:, block]).T
+    The blocks are reduced all `together`, or else one at a time, which stays in the cache.
+    """
+    xp = namespace(points)
+    *sets, blocks, _ = points.shape[1:]
 
-    def absorb(block: Array, R: Array) -> Array:
-        return triangle(jnp.concatenate([R, rows(block)]))
+    def rows(block: Any) -> AnyArray:
+        return xp.moveaxis(weighted_columns(terms, points[..., block, :]), 0, -1)
 
-    first = triangle(rows(0))
-    return first if points.shape[1] == 1 else lax.fori_loop(1, used, absorb, first)
+    def absorb(before: Any, R: AnyArray) -> AnyArray:
+        return triangle(xp.concatenate([R, rows(before + 1)], axis=-2))
+
+    if blocks == 1:
+        return triangle(rows(0))
+    if together:
+        parts = triangle(rows(slice(None)))
+        return triangle(parts.reshape(*sets, -1, parts.shape[-1]))
+    return loop(used - 1, absorb, triangle(rows(0)))
 
 
 def gram_blocks(
     terms: Terms,
-    parameters: Array,
-    points: Float[Array, "inputs+2 blocks rows"],
-    used: Int[Array, ""],
-    guess: Float[Array, " terms"],
-) -> Float[Array, "terms+1 terms+1"]:
+    points: Float[AnyArray, "inputs+2 blocks rows"],
+    used: Int[AnyArray, ""] | int,
+    guess: Float[AnyArray, " terms"],
+) -> Float[Any, "terms+1 terms+1"]:
     """AᵀA for A = [Φ, y − Φ guess]. Subtracting a good guess leaves nothing to cancel."""
 
-    def add(block: Array, gram: Array) -> Array:
-        columns = weighted_columns(terms, parameters, points[:, block])
-        columns = columns.at[-1].add(-(guess[:, None] * columns[:-1]).sum(0))
+    def add(block: Any, gram: AnyArray) -> AnyArray:
+        columns = weighted_columns(terms, points[:, block])
+        columns = put(columns, -1, columns[-1] - column_dots(guess[:, None], columns[:-1]))
         return gram + columns @ columns.T
 
-    return lax.fori_loop(0, used, add, jnp.zeros((len(guess) + 1,) * 2))
+    size = len(guess) + 1
+    return loop(used, add, namespace(points).zeros((size, size)))
+
+
+def gram_schmidt(
+    columns: Float[AnyArray, "columns n batch"],
+) -> Float[Any, "columns columns batch"]:
+    """`triangle` for many short data sets side by side, where a library's QR is slow.
+
+    This is modified Gram–Schmidt. n must be a multiple of `SLAB`.
+    """
+    xp = namespace(columns)
+    count, n, batch = columns.shape
+
+    def dots_with(column: AnyArray, columns: AnyArray) -> AnyArray:
+        one, every = column.reshape(1, -1, SLAB, batch), columns.reshape(count, -1, SLAB, batch)
+
+        def add(total: AnyArray, slab: AnyArray) -> tuple[AnyArray, None]:
+            return total + (every[:, slab] * one[:, slab]).sum(1), None
+
+        return scan(add, xp.zeros((count, batch)), xp.arange(n // SLAB, dtype=xp.uint32))[0]
+
+    # A turn first subtracts the column that the turn before it found, from all the others.
+    def turn(pending: tuple, k: AnyArray) -> tuple[tuple, AnyArray]:
+        columns, column, shares = pending
+        columns = columns - shares[:, None] * column[None]
+        dots = xp.where(xp.arange(count)[:, None] >= k, dots_with(columns[k], columns), 0)
+        square = xp.where(dots[k] > 0, dots[k], 1)[None]
+        return (columns, columns[k], dots / square), dots / xp.sqrt(square)
+
+    start = (columns, xp.zeros((n, batch)), xp.zeros((count, batch)))
+    return scan(turn, start, xp.arange(count, dtype=xp.uint32))[1]

@@ -1,22 +1,16 @@
 """Polynomial families as three-term recurrences: p₀ = 1, pₖ₊₁ = (x − aₖ) bₖ pₖ − cₖ pₖ₋₁.
 
-A *rule* is the array of (aₖ, bₖ, cₖ). These functions take NumPy or JAX arrays and answer in
-kind, so a fitted model predicts without compiling anything.
+A *rule* is the array of (aₖ, bₖ, cₖ). These functions take NumPy or JAX arrays and answer in kind.
 """
 
 from collections.abc import Callable
 from typing import Any
 
-import jax.numpy as jnp
+import jax
 import numpy as np
-from jax import lax
-from jaxtyping import Array, Float
+from jaxtyping import Float
 
-AnyArray = Array | np.ndarray
-
-
-def namespace(array: AnyArray) -> Any:
-    return np if isinstance(array, np.ndarray) else jnp
+from jaxpoly.core.arrays import AnyArray, namespace, scan
 
 
 def _unfold(rule: AnyArray, first: Any, times: Callable[[Any, Any], Any]) -> Any:
@@ -28,8 +22,9 @@ def _unfold(rule: AnyArray, first: Any, times: Callable[[Any, Any], Any]) -> Any
         new = times(a, last) * b - c * before
         return (last, new), new
 
-    if namespace(first) is jnp:
-        return jnp.concatenate([first[None], lax.scan(step, (first, first), rule, unroll=2)[1]])
+    xp = namespace(first)
+    if xp is not np:
+        return xp.concatenate([first[None], scan(step, (first, first), rule, unroll=2)[1]])
     stack = np.empty((len(rule) + 1, *first.shape))
     stack[0], pair = first, (first, first)
     # Where a row of the rule is just three numbers, Python floats spare NumPy a broadcast.
@@ -38,19 +33,36 @@ def _unfold(rule: AnyArray, first: Any, times: Callable[[Any, Any], Any]) -> Any
     return stack
 
 
+def _values(rule: AnyArray, x: AnyArray) -> Any:
+    return _unfold(rule, namespace(x).ones_like(x), lambda a, p: (x - a) * p)
+
+
+_traced_values = jax.jit(_values)  # or a call outside `jit` would compile its loop every time
+
+
 def evaluate(
     rule: Float[AnyArray, "degree 3 *#points"], x: Float[AnyArray, " *points"]
 ) -> Float[Any, "degree+1 *points"]:
-    xp = namespace(x)
-    x = xp.asarray(x, float)
-    return _unfold(rule, xp.ones(x.shape), lambda a, p: (x - a) * p)
+    xp = namespace(rule, x)
+    if xp is np:
+        return _values(rule, x.astype(float, copy=False))
+    return _traced_values(xp.asarray(rule, x.dtype), x)
+
+
+def differentiate(
+    rule: Float[np.ndarray, "degree 3"], x: Float[np.ndarray, " n"], order: int
+) -> Float[np.ndarray, "degree+1 n"]:
+    """By Leibniz's rule, the m-th derivative of (x − a) p is (x − a) p⁽ᵐ⁾ + m p⁽ᵐ⁻¹⁾."""
+    m = np.arange(order + 1)[:, None]
+    first = np.broadcast_to(m == 0, (order + 1, len(x))).astype(float)
+    return _unfold(rule, first, lambda a, p: (x - a) * p + m * np.roll(p, 1, axis=0))[:, -1]
 
 
 def expand(
     source: Float[AnyArray, "degree 3 *batch"], target: Float[AnyArray, "degree 3 *batch"]
 ) -> Float[Any, "degree+1 degree+1 *batch"]:
     """The upper triangle whose column k is member k of `source`, written in `target`."""
-    xp = namespace(source)
+    xp = namespace(source, target)
     zero = xp.zeros((1, *source.shape[2:]))
     centre = xp.concatenate([target[:, 0], zero])
     up, down = 1 / target[:, 1], target[1:, 2] / target[1:, 1]

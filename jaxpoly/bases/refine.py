@@ -1,31 +1,32 @@
 """Win back the digits that coefficients lose on their way to raw powers of x."""
 
+from collections.abc import Callable
+
 import numpy as np
 from jaxtyping import Float
-
-from jaxpoly._engine.space import Space
-from jaxpoly._inputs import Sample
 
 _MOST_POINTS = 20_000  # beyond this the step would cost far more than the fit
 
 
 def refine(
     coef: Float[np.ndarray, " terms"],
-    sample: Sample,
-    space: Space,
+    terms: Callable[[np.ndarray], np.ndarray],
+    x: Float[np.ndarray, "1 n"],
+    y: Float[np.ndarray, " n"],
+    weights: Float[np.ndarray, " n"] | None,
     root: Float[np.ndarray, "terms terms"],
     root_in_powers: Float[np.ndarray, "terms terms"],
 ) -> Float[np.ndarray, " terms"]:
     """One step of iterative refinement at λ = 0: fit the residual, and add that fit."""
-    if len(sample.y) > _MOST_POINTS:
+    if len(y) > _MOST_POINTS:
         return coef
-    residual = _exact_residual(coef, sample.x[0].astype(float), sample.y)
+    residual = _exact_residual(coef, x[0].astype(float), y)
     # The step errs in proportion to this residual, as the fit did in proportion to y. Far from
     # 0, merely rounding the coefficients makes it the larger, and the step would do harm.
-    if not np.abs(residual).max() <= np.abs(sample.y).max():
+    if not np.abs(residual).max() <= np.abs(y).max():
         return coef
-    weighted = residual if sample.weights is None else sample.weights * residual
-    better = coef + root @ (space.terms(sample.x) @ weighted) @ root_in_powers
+    weighted = residual if weights is None else weights * residual
+    better = coef + root @ (terms(x) @ weighted) @ root_in_powers
     return better if np.isfinite(better).all() else coef
 
 

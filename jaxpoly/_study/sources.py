@@ -3,13 +3,14 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
 from jaxtyping import Float
 
 from jaxpoly import _inputs
 from jaxpoly._engine.quadrature import Uniform
-from jaxpoly._engine.runtime import tiles
+from jaxpoly._engine.shapes import tiles
+from jaxpoly.bases.family import span_of
+from jaxpoly.core.arrays import float64
 
 Sets = Float[np.ndarray, "sets n"]
 Function = Callable[[np.ndarray], np.ndarray]
@@ -41,7 +42,7 @@ def function(name: str, f: Any) -> Function:
 
     def checked(x: np.ndarray) -> np.ndarray:
         flat = np.asarray(x, float).ravel()
-        with jax.enable_x64(True), np.errstate(all="ignore"):
+        with float64(), np.errstate(all="ignore"):
             return _inputs.returned(name, f(flat.copy()), flat).reshape(x.shape)
 
     return checked
@@ -110,14 +111,10 @@ def distribution(name: str, given: Any) -> Any:
     return given
 
 
-def span_of(x: np.ndarray) -> Float[np.ndarray, "2 1"]:
-    return np.array([[x.min()], [x.max()]], dtype=float)
-
-
 def bulk(inputs: Any) -> Float[np.ndarray, "2 1"]:
     """The support of a distribution, with an unbounded end cut at its last thousandth."""
     if not hasattr(inputs, "ppf"):
-        return span_of(pilot("inputs", inputs))
+        return span_of(pilot("inputs", inputs)[None])
     ends, cut = (np.array([inputs.ppf(q), inputs.isf(q)]) for q in (0.0, 1e-3))
     return _inputs.span("inputs", np.where(np.isfinite(ends), ends, cut))
 
@@ -139,7 +136,7 @@ def drawn(
         return np.broadcast_to(x, shape), f(x) + level(x) * noise(rng, shape)
 
     return Source(
-        count, n, read, span_of(inputs) if fixed else bulk(inputs), inputs if fixed else None
+        count, n, read, span_of(inputs[None]) if fixed else bulk(inputs), inputs if fixed else None
     )
 
 
@@ -155,14 +152,11 @@ def given(data: Any) -> Source:
     def read(sets: slice) -> tuple[Sets, Sets]:
         return every[sets], y[sets].astype(float, copy=False)
 
-    return Source(
-        len(y),
-        y.shape[1],
-        read,
-        span_of(x),
+    span, fixed_x = (
+        np.array([[x.min()], [x.max()]], float),
         every[0].astype(float) if fixed else None,
-        _inputs.borrow(x, y),
     )
+    return Source(len(y), y.shape[1], read, span, fixed_x, _inputs.borrow(x, y))
 
 
 def resampled(sample: _inputs.Sample, count: int, seed: int) -> Source:

@@ -1,0 +1,62 @@
+"""What a model's figure shows, as the plain arrays that `plot` draws."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from jaxpoly import _inputs
+from jaxpoly._model import inference
+from jaxpoly._model.fitted import Fitted
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_MOST_POINTS = 20_000  # more would only darken the same pixels
+
+
+def draw(fit: Fitted, ax: Axes | None, level: float | None, truth: Callable | None) -> Axes:
+    """Without a `level`, no band is drawn."""
+    from jaxpoly.plot.model import Data, Line, plot_model
+
+    def on_axis(x: np.ndarray) -> np.ndarray:
+        """Matplotlib draws dates, but not durations, which stay in days."""
+        return fit.as_x(x) if isinstance(fit.origin, np.datetime64) else x
+
+    title, line, data = f"Degree {fit.space.degree}, λ = {fit.lam:.3g}", None, None
+    if fit.space.inputs == 1:
+        points = np.linspace(fit.span[0], fit.span[1], 400).T
+        true = (
+            None
+            if truth is None
+            else _inputs.returned("truth", truth(fit.as_x(points[0])), points[0])
+        )
+        bands = {}
+        if level is not None and (reason := inference.why_no_band(fit)):
+            title += f"\nNo band: {reason}"
+        elif level is not None:
+            bands = _bands(fit, points, level)
+        line = Line(on_axis(points[0]), fit.curve.at(points, strict=False), bands, true)
+    if fit.sample is not None or line is None:
+        sample, residuals = fit.data(), inference.residuals(fit)
+        x = sample.y - residuals if line is None else on_axis(sample.x[0])
+        every = math.ceil(len(x) / _MOST_POINTS)
+        data = Data(x, sample.y, residuals, every, inference.most_influential(fit)[:5])
+    x_name = f"fitted {fit.y_name}" if line is None else fit.names[0]
+    if isinstance(fit.origin, np.timedelta64):
+        x_name += " (days)"
+    return plot_model(ax, line, data, title, x_name, fit.y_name)
+
+
+def _bands(fit: Fitted, points: np.ndarray, level: float) -> dict[str, np.ndarray]:
+    """The half-width of each band, by its label."""
+    noises = {"Bayesian band" if fit.lam else "confidence band": 0}
+    if not fit.statistics.weighting:
+        noises["Bayesian prediction band" if fit.lam else "prediction band"] = 1
+    return {
+        f"{100 * level:g}% {name}": inference.half_width(fit, points, level, own, strict=False)
+        for name, own in noises.items()
+    }
