@@ -24,3 +24,12 @@ def close_figures():
     import matplotlib.pyplot as plt
 
     plt.close("all")
+
+
+@pytest.fixture(params=["at once", "compiled"])
+def route(request):
+    """Run a test on NumPy, and again compiled."""
+    from jaxpoly import compiling
+
+    with compiling(request.param == "compiled"):
+        yield

@@ -1,4 +1,4 @@
-"""Fits and sweeps against ridge regression in 300-digit arithmetic."""
+"""Fits and sweeps against ridge regression in 300-digit arithmetic, on both routes."""
 
 import numpy as np
 import oracle
@@ -6,8 +6,12 @@ import pytest
 from oracle import FAMILIES, assert_close
 
 import jaxpoly as jp
+from jaxpoly._engine import reduce
 
-pytestmark = pytest.mark.filterwarnings("ignore::numpy.exceptions.RankWarning")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::numpy.exceptions.RankWarning"),
+    pytest.mark.usefixtures("route"),
+]
 
 UNIT = np.linspace(0, 1, 45)
 LAMS = [0, 1e-12, 1e-3, 10]
@@ -105,3 +109,30 @@ def test_a_penalty_that_dwarfs_the_weights_leaves_the_mean():
     x, y = oracle.noisy_sine(30)
     model = jp.fit(x, y, 3, 1e250, weights=np.full(30, 1e-100))
     assert_close(model(x), np.full(30, y.mean()), 1e-12)
+    for points in (x, 2000 + x, 1e-3 * x):
+        assert_close(jp.fit(points, y, 8, 1e300, "monomial")(points), np.full(30, y.mean()), 1e-12)
+
+
+@pytest.mark.parametrize(
+    ("x", "basis"), [(UNIT, "scaled"), (UNIX, "monomial")], ids=["unit", "unix"]
+)
+@pytest.mark.parametrize("way", ["blocks", "chunks", "gram", "gram-schmidt", "data sets"])
+def test_every_way_to_the_triangle(way, x, basis, monkeypatch):
+    """Repeating each row k times is the same problem, with λ divided by k."""
+    repeats = {"blocks": 37, "chunks": 1601, "gram": 6007}.get(way, 1)
+    by_gram, grams = reduce._by_gram, []
+    monkeypatch.setattr(reduce, "_by_gram", lambda *a: grams.append(by_gram(*a)) or grams[-1])
+    y, at = targets(45), np.linspace(x[0], x[-1], 17)
+    for lam in (0, 1e-3):
+        expected = oracle.ridge(x, y, 6, lam, at, basis)
+        if way == "gram-schmidt":
+            curve = jp.fit_many([x], [y], 6, lam, basis=basis)(at)[0]
+        elif way == "data sets":
+            data = np.array([x, x[::-1]]), np.array([y, y[::-1]])
+            grid = {"degrees": 6, "lams": lam, "basis": basis, "test": at}
+            study = jp.bias_variance(np.zeros_like, data=data, noise=0, **grid)
+            curve, expected = study.scores.bias2.item() ** 0.5, np.mean(expected**2) ** 0.5
+        else:
+            curve = jp.fit(np.tile(x, repeats), np.tile(y, repeats), 6, lam * repeats, basis)(at)
+        assert_close(curve, expected, 1e-9)
+    assert [R is not None for R in grams] == ([True, True] if way == "gram" else [])

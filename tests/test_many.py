@@ -4,6 +4,8 @@ from oracle import assert_close
 
 import jaxpoly as jp
 
+pytestmark = pytest.mark.usefixtures("route")
+
 rng = np.random.default_rng(0)
 x, y = rng.uniform(-1, 2, (2203, 13)), rng.normal(size=(2203, 13))
 

@@ -20,7 +20,7 @@ def too_steep(
 
     `lams` broadcasts against the space's batch, if it has one.
     """
-    xp = namespace(space.to_own)
+    xp = namespace(space.to_own, lams)
     T = xp.abs(xp.atleast_3d(space.to_own))
     diagonal = xp.einsum("ii...->i...", T)[:, None]
     steep = xp.where(_STEEP * diagonal >= T, 0, T)[space.free :].max(axis=0, initial=0)

@@ -19,6 +19,7 @@ _MOST_LEVERAGE = 3  # between the points: the fit's variance there, over that of
 _HARMLESS = 0.02  # a swing between the points, as a share of the standard deviation of y
 _LEVEL = 0.012  # of the F tests against the next two degrees
 _LEVEL_OF_TREND = 0.2  # of a constant against a line, since a constant claims far more
+_ENOUGH_SPARE = 6  # degrees of freedom for the noise
 _LEVEL_OF_MISFIT = 1e-3
 _ROUNDING = 1e-27  # a mean squared error this far below y² is that of an exact fit
 _CLOSE = 1e-14  # and this far below, that of an exact fit under a slight penalty
@@ -53,8 +54,7 @@ def choose(candidates: Candidates) -> Cell | None:
     cells = [(row, int(plain[row].argmax()) if plain[row].any() else evident[row]) for row in rows]
     for i, cell in enumerate(cells):
         row, rivals = cell[0], enumerate(cells[i + 1 :], 1)
-        degree = candidates.degrees[row]
-        if all(_p_value(candidates, cell, rival) >= _level(degree, j) for j, rival in rivals):
+        if not any(_rejects(candidates, cell, rival, ahead) for ahead, rival in rivals):
             # A penalty is worth its bias only if the evidence would have it undo a whole term.
             return (row, evident[row]) if dof[cell] - dof[row, evident[row]] >= 1 else cell
     return None
@@ -67,11 +67,14 @@ def _most_evident(lams: np.ndarray, allowed: np.ndarray, evidence: np.ndarray) -
     return int(columns[np.argmax(np.nan_to_num(evidence[columns], nan=-np.inf))])
 
 
-def _level(degree: int, ahead: int) -> float:
-    """Degrees go in pairs, since a symmetric curve gains from only every other one."""
-    if degree == 0 and ahead == 1:
-        return _LEVEL_OF_TREND
-    return _LEVEL / math.ceil(ahead / 2) ** 2
+def _rejects(candidates: Candidates, cell: Cell, rival: Cell, ahead: int) -> bool:
+    # Degrees go in pairs, since a symmetric curve gains from only every other one.
+    level = _LEVEL / math.ceil(ahead / 2) ** 2
+    # With few points to spare, a rival that wins by chance has far too narrow a band.
+    level *= min(1, (candidates.problem.n - candidates.training.dof[rival]) / _ENOUGH_SPARE)
+    if candidates.degrees[cell[0]] == 0 and ahead == 1:
+        level = _LEVEL_OF_TREND
+    return _p_value(candidates, cell, rival) < level
 
 
 def _determined(candidates: Candidates) -> Bool[np.ndarray, "degrees lams"]:

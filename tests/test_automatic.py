@@ -1,0 +1,104 @@
+"""The automatic choice, by simulation and on real data."""
+
+import itertools
+
+import numpy as np
+import pandas as pd
+import pytest
+from oracle import assert_close, noisy_sine
+
+import jaxpoly as jp
+from jaxpoly.sklearn import PolynomialRidge
+
+DILUTIONS = np.repeat([0, 1, 2, 5, 10, 20, 50, 100.0], 2)
+
+
+def test_every_interface_applies_the_one_rule():
+    x, y = noisy_sine(30)
+    models = [
+        jp.fit(x, y, "auto", "auto"),
+        jp.sweep(x, y).best(),
+        jp.sweep(x, y, validation=(x, y)).best("auto"),
+        PolynomialRidge("auto", "auto").fit(x[:, None], y).model_,
+    ]
+    for model in models:
+        assert np.array_equal(model(x), jp.fit(x, y)(x))
+
+
+def test_replicates_do_not_make_it_swing():
+    model = jp.fit(DILUTIONS, 2 * DILUTIONS + np.random.default_rng(7).normal(0, 2, 16))
+    assert (model.degree, model.lam) == (1, 0)
+    assert model(75) == pytest.approx(150, abs=3)
+
+
+@pytest.mark.parametrize("x", [*(np.linspace(0, 100, n) for n in (6, 15, 100)), DILUTIONS], ids=len)
+def test_a_true_line_is_kept_and_its_bands_cover(x):
+    rng, at, runs = np.random.default_rng(0), np.linspace(0, 100, 41), []
+    for _ in range(500):
+        model = jp.fit(x, 2 * x + rng.normal(0, 2, len(x)))
+        low, high = model.interval(at, kind="confidence")
+        covered = np.mean((low < 2 * at) & (2 * at < high))
+        runs.append([model.dof == 2, covered, np.abs(model(at) - 2 * at).max()])
+    kept, covered, miss = np.transpose(runs)
+    assert kept.mean() >= 0.9
+    assert covered.mean() >= 0.93
+    assert miss.max() < 6 * 2
+
+
+def test_every_dnase_curve_stays_in_range(shared_data):
+    runs = pd.read_csv(shared_data / "DNase.csv").groupby("Run")
+    assert len(runs) == 11
+    for _, run in runs:
+        curve = jp.fit(run.conc, run.density)(np.linspace(run.conc.min(), run.conc.max(), 200))
+        assert curve.min() > 0 and curve.max() < 2.1
+
+
+@pytest.mark.parametrize("noise", [0, 0.1])
+def test_a_factorial_gets_its_interaction_with_error_bars(noise):
+    X = np.array(2 * list(itertools.product([-1.0, 1], repeat=3)))
+    truth = 5 + X[:, 0] + 2 * X[:, 0] * X[:, 1]
+    model = jp.fit(X, truth + noise * np.random.default_rng(0).normal(size=16))
+    low, high = model.interval(X, kind="confidence")
+    assert model.degree == 2
+    assert np.abs(model(X) - truth).max() < 1e-6 + 2 * noise
+    assert (high - low).max() < 1e-3 + 4 * noise
+    assert "misses" not in str(model)
+
+
+def test_it_loses_little_against_the_best_cell():
+    at, losses = np.linspace(0, 1, 201), []
+    truth = np.sin(2 * np.pi * at)
+    for seed in range(300):
+        grid = jp.sweep(
+            *noisy_sine(25, seed), range(13), np.logspace(-6, 1, 22), (at, truth), domain=(0, 1)
+        )
+        error = np.mean((grid.best("auto")(at) - truth) ** 2)
+        losses.append(error - grid.scores.validation.values.min())
+    assert np.mean(losses) < 0.05
+
+
+def test_a_named_degree_is_penalised_only_on_request_and_where_that_helps():
+    x = np.linspace(0, 1, 15)
+    y = np.sin(2 * np.pi * x) + 0.3 * np.random.default_rng(0).normal(size=15)
+    assert jp.fit(x, y, 9).lam == 0
+    assert jp.fit(x, y, 9, "auto").lam > 0
+    assert jp.fit(x, y, 1, "auto").lam == 0
+    assert jp.fit(x, y, lam=1e-3).lam == 1e-3
+
+
+def test_exact_data_keep_their_degree_however_uneven():
+    model = jp.fit(DILUTIONS, (DILUTIONS / 50 - 1) ** 5)
+    assert_close(model(75), 0.5**5, 1e-6)
+
+
+def test_weights_that_span_decades_do_not_rule_out_a_line():
+    x = np.repeat(10.0 ** np.arange(5), 3)
+    y = x * (1 + 0.02 * np.random.default_rng(0).normal(size=15))
+    assert jp.fit(x, y, weights=x**-2).degree == 1
+
+
+def test_a_grid_with_no_safe_cell_is_refused_but_the_textbook_minimum_is_not():
+    grid = jp.sweep(DILUTIONS, np.cos(DILUTIONS), [6, 7], 0)
+    with pytest.raises(ValueError, match="between the points"):
+        grid.best()
+    assert grid.best("loo").degree == grid.scores.loo.squeeze().idxmin()
