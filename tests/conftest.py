@@ -1,10 +1,14 @@
 import os
 from pathlib import Path
 
+import jax
+import jax.experimental
 import matplotlib
 import pytest
 
 matplotlib.use("Agg")
+if not hasattr(jax, "enable_x64"):  # before JAX 0.8
+    jax.enable_x64 = jax.experimental.enable_x64
 
 ROOT = Path(__file__).resolve().parents[1]
 
