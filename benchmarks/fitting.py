@@ -148,18 +148,29 @@ def estimator(n, inputs):
     }
 
 
-def csv_file(n):
+def csv_file(n, dated=False):
     import pandas as pd
+
+    x, y = noisy_sine(n)
+    if dated:
+        x = pd.date_range("2024-01-01", periods=n, freq="s")
+
+    def as_numbers(x, y):
+        return (x - x[0]) / np.timedelta64(1, "s") if dated else x, y
 
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "data.csv"
-        pd.DataFrame(dict(zip("xy", noisy_sine(n), strict=True))).to_csv(path, index=False)
+        pd.DataFrame({"x": x, "y": y}).to_csv(path, index=False)
 
         def ours():
             table = read_table(path)
-            return table.column("x"), table.column("y")
+            return as_numbers(table.column("x"), table.column("y"))
 
-        yield {"jaxpoly": ours, "pandas.read_csv": lambda: pd.read_csv(path).to_numpy().T}
+        def theirs():
+            frame = pd.read_csv(path, parse_dates=["x"] if dated else False)
+            return as_numbers(frame.x.to_numpy(), frame.y.to_numpy())
+
+        yield {"jaxpoly": ours, "pandas.read_csv": theirs}
 
 
 def saved_model(degree):
@@ -233,6 +244,7 @@ JOBS = [
         for n, d in ((100, 2), (200_000, 4))
     ),
     *(Job(f"read CSV: {n:,} rows", csv_file, (n,)) for n in (50, 1_000_000)),
+    Job("read CSV: 1,000,000 rows, ISO timestamps", csv_file, (1_000_000, True)),
     *(Job(f"save and load: degree {degree}", saved_model, (degree,)) for degree in (3, 60)),
     Job("command line: 50 rows, whole process", command_line),
 ]

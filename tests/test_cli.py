@@ -3,6 +3,7 @@ import json
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ import jaxpoly as jp
 from jaxpoly.cli import main
 
 x, y = noisy_sine(30)
+TABLES = Path(__file__).parent / "data" / "tables"
 
 
 @pytest.fixture(autouse=True)
@@ -95,9 +97,96 @@ def test_dates_sigma_and_gaps(run, folder):
 
 
 @pytest.mark.parametrize(
+    ("command", "rows"),
+    [
+        ("standards.csv", 5),
+        ("max_flow.csv", 4),
+        ("hash_labels.csv", 4),
+        ("statistics_below.csv", 5),
+        ("numbers_below.csv --rows 2:6", 5),
+        ("year_header.csv --x 2001 --y 2002", 5),
+        ("year_header.csv --x 3 --y 4", 5),
+        ("percent_header.csv --x %RH --y Cap", 4),
+        ("scope.csv --x t-axis --y 2", 4),
+        ("scope.csv --header 1 --rows 4: --x t-axis --y 2", 3),
+        ("logger.dat --x STAMP --y Air_Avg", 4),
+        ("settings_block.txt", 4),
+        ("wrapped_caption.txt --x 3 --y 4", 4),
+        ("repeated_header.txt --missing drop", 5),
+        ("two_spectra.jdx --rows 4:6", 3),
+        ("units_in_cells.csv", 3),
+        ("below_limit.csv --missing drop", 3),
+        ("elapsed.csv", 4),
+        ("date_and_time.csv --x Date Time", 4),
+    ],
+)
+def test_files_as_people_save_them_all_hold_one_line(run, folder, command, rows):
+    name = command.split()[0]
+    (folder / name).write_bytes((TABLES / name).read_bytes())
+    record = json.loads(run(f"fit {command} --degree 1 --json"))
+    assert (record["n"], record["coef"]) == (rows, pytest.approx([1, 2]))
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("numbers_below.csv", "--rows 2:6"),
+        ("two_spectra.jdx", "--rows 4:6"),
+        ("below_limit.csv", "--missing drop"),
+    ],
+)
+def test_a_question_names_the_option_that_settles_it(capsys, name, message):
+    assert main(["fit", str(TABLES / name)]) == 1
+    assert message in capsys.readouterr().err
+
+
+def test_rows_and_units_are_shown(capsys, folder):
+    assert main(["fit", str(TABLES / "units_in_cells.csv"), "--degree=1", "--plot=fit.svg"]) == 0
+    printed = capsys.readouterr()
+    assert printed.err.splitlines()[0] == "read rows 2:4, with names from row 1: x, y"
+    assert "Fitted y (%) against x (kg)" in printed.out
+    assert "x (kg)" in (folder / "fit.svg").read_text()
+
+
+def test_a_log_of_times_may_pass_midnight(run, folder):
+    (folder / "log.csv").write_text("t,y\n23:59:50,0\n00:00:00,20\n00:00:10,40\n")
+    assert json.loads(run("fit log.csv --degree 1 --json"))["coef"][1] == pytest.approx(2)
+
+
+@pytest.mark.parametrize(
+    ("content", "is_usable"),
+    [
+        ("load\n4 kg\n", True),
+        ("other,Load\n9,4\n", True),
+        ("load (kg),other\n4,9\n", True),
+        ("mass\n4\n", True),
+        ("load\n4 g\n", False),
+        ("strain\n4\n", False),
+        ("sample,Strain\nA,4%\n", False),
+    ],
+)
+def test_predict_takes_only_the_model_s_own_x(run, folder, content, is_usable):
+    (folder / "gauge.csv").write_text("load,strain\n1 kg,3%\n2 kg,5%\n3 kg,7%\n")
+    (folder / "new.csv").write_text(content)
+    run("fit gauge.csv --degree 1 --save m.json")
+    if is_usable:
+        assert json.loads(run("predict m.json new.csv --json"))["prediction"] == pytest.approx([9])
+    else:
+        assert "the model takes load (kg)" in run("predict m.json new.csv", status=1)
+
+
+def test_predict_finds_a_date_and_a_time(run, folder):
+    (folder / "log.csv").write_bytes((TABLES / "date_and_time.csv").read_bytes())
+    run("fit log.csv --x Date Time --degree 1 --save m.json")
+    predicted = json.loads(run("predict m.json log.csv --json"))["prediction"]
+    assert predicted == pytest.approx([1, 2, 3, 3.5])
+
+
+@pytest.mark.parametrize(
     ("command", "message"),
     [
         ("fit typo.csv --save kept.json", "1O.5"),
+        ("fit data.csv --header 5 --rows 2:9", "ROW < A"),
         ("fit absent.csv", "absent.csv"),
         ("fit three.csv", "--x and --y"),
         ("fit data.csv --x force", "load"),

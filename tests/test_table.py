@@ -6,17 +6,20 @@ import io
 import os
 import sys
 import zipfile
-from datetime import date
+from datetime import date, datetime, time, timedelta
 
 import numpy as np
 import openpyxl
+import pandas as pd
 import pytest
 import scipy.io
+import scipy.sparse
+import xlwt
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from jaxpoly.table import read_table, reader, sources, write_csv
+from jaxpoly.table import read_table, sources, write_csv
 
 X, Y = [1.5, 2.0, 3.25], [-1200.5, 4.0, 6.0]
 ROWS = "1.5,-1200.5\n2,4\n3.25,6\n"
@@ -140,19 +143,139 @@ def test_bad_cell_is_named_even_when_gaps_are_dropped(read, text, row):
         table.column(1, missing="drop")
 
 
+def lines(text):
+    return text.replace(" / ", "\n")
+
+
+LINE = "id,x,y / A,1,2.5 / B,2,4.1 / C,4,8.7 / D,7,15.2 / E,11,22.9"
+XS = [1, 2, 4, 7, 11]
+ROWS_KEPT = {
+    "total": (LINE + " / Total,25,53.4", XS),
+    "total first": (LINE.replace("/ A", "/ Total,25,53.4 / A"), XS),
+    "total of one column": (LINE + " / Total,,53.4", XS),
+    "total with no label": (LINE + " / ,,53.4", XS),
+    "total in another language": (LINE + " / Yhteensä,25,53.4", XS),
+    "statistics in another language": (LINE + " / Media,5,10.68 / Desv,4.06,8.42", XS),
+    "rounded statistics": (LINE + " / N,5,5 / Mean,5,10.7 / CV,81,79 / Max,11,22.9", XS),
+    "subtotals": (
+        "id,x,y / A,1,2 / B,2,5 / N total,3,7 / C,4,9 / D,7,1 / S total,11,10 / Total,14,17",
+        [1, 2, 4, 7],
+    ),
+    "means of groups": (
+        "id,x,y / A,1,2 / B,2,5 / Mean,1.5,3.5 / C,4,9 / D,7,1 / Mean,5.5,5",
+        XS[:4],
+    ),
+    "a group after the last mean": ("id,x,y / A1,1,2 / A2,2,5 / Mean,1.5,3.5 / A3,4,9", XS[:3]),
+    "labels like statistics": (LINE.replace("B", "Min").replace("C", "SD").replace("E", "Max"), XS),
+    "labels like totals": (LINE.replace("D", "Total P").replace("E", "Total N"), XS),
+    "a category": ("g,x,y / Total,1,2 / Total,2,4 / Total,3,6", [1, 2, 3]),
+    "a sum by chance": ("id,x,y / A,0,0 / B,1,2 / C,2,4 / D,3,6", [0, 1, 2, 3]),
+    "a centre point": ("x,y / 0,1 / 4,9 / 0,1 / 4,9 / 2,5", [0, 4, 0, 4, 2]),
+    "one hash label": (LINE.replace("C", "#3"), XS),
+    "a row commented out": (LINE.replace("C", "# C"), [1, 2, 7, 11]),
+    "replicates set apart": ("x,y / 1,2 / 2,4 / 3,7 /  / 1,3 / 2,5 / 3,6", [1, 2, 3] * 2),
+    "a last row set apart": ("x,y / 1,2 / 2,4 / 4,7 / 7,9 /  / 11,20", XS),
+    "double spacing": ("x,y /  / 1,2 /  / 2,4 /  / 4,7 /  / 0,1", [1, 2, 4, 0]),
+    "results below": ("x,y / 1,2 / 2,4 / 4,7 /  / Slope,1.6 / R2,0.99", XS[:3]),
+    "a remark among the data": ("x,y / 1,2 / 2,4 / pump off / 4,7", XS[:3]),
+    "a source below labels": (LINE + " / Source: the lab,,", XS),
+    "a calculation beside": ("x,y,,, / 1,2,,slope,1.6 / 2,4,,, / 4,7,,,", XS[:3]),
+    "a long list of settings": ("gain,7 / " * 30 + "x,y / 1,2 / 2,4", XS[:2]),
+    "a line of settings like the data": ("3,2 / x,y / 1,2 / 2,4 / 4,7", XS[:3]),
+    "a repeated header": ("x,y / 1,2 / x,y / 2,4 / 4,7 / x,y / 1,3", [1, 2, 4, 1]),
+    "settings below": ("x,y / 1,2 / 2,4 /  / Name,Rig" + " / gain,7" * 30, XS[:2]),
+    "a ruled header": ("x y / --- --- / 1 2 / 2 4", XS[:2]),
+}
+
+
+@pytest.mark.parametrize(("content", "expected"), ROWS_KEPT.values(), ids=ROWS_KEPT)
+def test_which_rows_are_data(read, content, expected):
+    assert read(lines(content)).column("x").tolist() == expected
+
+
 @pytest.mark.parametrize(
-    ("content", "note"),
+    ("content", "doubt", "rows"),
     [
-        (CLEAN + "Total,-1190.5\n", "left out the totals row 5"),
-        (CLEAN + "# 5,6\n", "left out the commented-out row 5"),
-        (CLEAN + "6.75,-1190.5\n", "kept row 5, the sum"),
-        ("depth,2020\n" + ROWS, "took row 1 as the header"),
-        (",0,1\n0,1,2\n1,3,4\n", "took row 1 as the header"),
+        (LINE + " / Total,99,99", "row 7 is named as a summary", (2, 6)),
+        ("x,y / 1,2 / 2,4 / 4,7 / 7,9 / 14,22", "row 6 may be the sum", (2, 5)),
+        (LINE + " / Check,5,10.68", "row 7 may be the mean", (2, 6)),
+        ("x,y / 1,2 / 2,4 / t,u / 4,7 / 7,9", "second table may start at row 5", (2, 3)),
+        ("x,y / 1,2 / 2,4 / 4,7 / Dark / 1,0 / 2,0", "second table may start at row 6", (2, 4)),
     ],
 )
-def test_judgements_are_reported(read, content, note):
-    (reported,) = read(content).notes
-    assert reported.startswith(note)
+def test_two_readings_are_a_question_that_rows_settles(read, content, doubt, rows):
+    first, last = rows
+    with pytest.raises(ValueError, match=f"{doubt}.*--rows {first}:{last}$"):
+        read(lines(content))
+    assert read(lines(content), rows=rows).column("x").tolist() == XS[: last - first + 1]
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "labels", "first"),
+    [
+        ("depth,2020 / 1,2 / 2,4", {}, ["depth", "2020"], [1, 2]),
+        ("Lake,Ness / depth,2020 / 1,2 / 2,4", {}, ["depth", "2020"], [1, 2]),
+        ("2020,2010 / 1,2 / 2,4", {}, ["2020", "2010"], [1, 2]),
+        ("2000,2010 / 2001,1990", {}, ["column 1", "column 2"], [2000, 2001]),
+        (",0,1 / 0,1,2 / 1,3,4", {}, ["0", "1"], [1, 3]),
+        (
+            "n,2001,2002,2003 / A,,, / B,1,, / C,2,3,4 / D,3,4,5",
+            {},
+            ["2001", "2002", "2003"],
+            [np.nan, 1, 2, 3],
+        ),
+        ("s,2024-01-01,2024-02-01 / A,1,2 / B,2,4", {}, ["2024-01-01", "2024-02-01"], [1, 2]),
+        ("t,v / [h],m/s / 1,2 / 2,4", {}, ["t (h)", "v (m/s)"], [1, 2]),
+        ("s,mV / t,u / 1,2 / 2,4", {}, ["t (s)", "u (mV)"], [1, 2]),
+        ("# t u / # s mV / 1 2 / 2 4", {}, ["t (s)", "u (mV)"], [1, 2]),
+        ("Rig,B / t (s),v (m/s) / 1,2 / 2,4", {}, ["t (s)", "v (m/s)"], [1, 2]),
+        ("peak area  dose rate / 1 2 / 2 4", {}, ["peak area", "dose rate"], [1, 2]),
+        ("a,b / $1.50,1e3 Pa / $2,2.5 Pa", {}, ["a ($)", "b (Pa)"], [1.5, 2]),
+        ("n,t,u / RN,TS,Volts / A,1,2 / B,2,4", {}, ["t", "u (Volts)"], [1, 2]),
+        ("t,u / 15s,14n / 1,2 / 2,4", {}, ["t", "u"], [1, 2]),
+        ("#,t,u,event / 1,1,2,on / 2,2,4, / 3,4,7,", {}, ["t", "u"], [1, 2, 4]),
+        ("points;2 / DATA / 1;2 / 2;4", {}, ["column 1", "column 2"], [1, 2]),
+        ("5,6 / 1,2 / 2,4", {"header": 1}, ["5", "6"], [1, 2]),
+        ("a,a / x,y / 1,2", {"header": 1}, ["a", "a"], [1]),
+        ("2020,2010 / 1,2", {"header": 0}, ["column 1", "column 2"], [2020, 1]),
+        ("x,y / 1,2 / 2,4 / 4,7 / 7,9", {"rows": (3, 4)}, ["x", "y"], [2, 4]),
+        ("2001,2002 / 1,2 / 2,4", {"rows": (3, 9)}, ["2001", "2002"], [2]),
+        ("x,y / 1,2 / a,b / 2,4 / 4,7", {"header": 3, "rows": (5, 5)}, ["a", "b"], [4]),
+        (LINE + " / Total,25,53.4", {"rows": (5, 7)}, ["x", "y"], [7, 11, 25]),
+    ],
+)
+def test_names_and_units(read, content, options, labels, first):
+    table = read(lines(content), **options)
+    numeric = [column for column in table.columns if column.kind != "word"]
+    assert [column.label for column in numeric] == labels
+    assert_array_equal(numeric[0].parse("drop", []), first)
+
+
+def test_what_was_read_and_left_out_is_reported(read):
+    table = read(lines('Run 7 / x,y,note / 1,2,"a / b" / # 5,6 / 2,OVER / 4,7 / Total,9 / end'))
+    assert table.source == "rows 3:7, with names from row 2"
+    assert_array_equal(table.column("y", "drop"), [2, np.nan, 7])
+    assert table.notes == [
+        "left out rows 5, 9: comments or remarks",
+        "left out row 8: totals or statistics of the others",
+        "left out row 6, column 'y': 'OVER'",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("cell", "seconds"),
+    [
+        ("07:05", 25_500),
+        ("01:30.5", 90.5),
+        ("26:00:01,25", 93_601.25),
+        ("12:30:00 AM", 1800),
+        ("1:00 PM", 46_800),
+        ("-0:00:30", -30),
+        ("1 days 00:00:02", 86_402),
+    ],
+)
+def test_times_are_seconds(read, cell, seconds):
+    assert read(f"t;y\n{cell};1\n0:00:01;2\n").column("t").tolist() == [seconds, 1]
 
 
 @pytest.mark.parametrize(
@@ -211,12 +334,13 @@ def test_date_order_option_and_gaps(read):
         ("x,y\n01/02/2024,1\n", "row 2, column 'x': '01/02/2024'.*--dates dmy"),
         ("x,y\n13/02/2024,1\n02/13/2024,2\n", "row 3.*not a date"),
         ("x,y\n2024-02-28,1\n2024-02-29,1\n2024-02-30,2\n", "row 4.*not a date"),
-        ("x,y\n24-02-01,1\n", "row 2.*start or end with the year"),
+        ("x,y\n24-02-01,1\n", "start or end with the year.*--dates"),
         (CLEAN + "4,5,6\n", "row 5 has 3 cells, not 2"),
         ("x,y\n1,5,2,5\n2,5,3,5\n", "row 1 has 2 names"),
         ("x y z\n1 2 3\n4 6\n7 8 9\n", "row 3 has 2 cells"),
         ('x,y,note\n1,2,"open\n3,4,b\n5,6,c\n', "row 2: a quote is not closed"),
-        (CLEAN + CLEAN, "row 5, column 'x': 'x'"),
+        ("x,y\n1 kg,1\n900 g,2\n", "row 2, column 'x': '1 kg' is not a number"),
+        ("s,1,2,3\nA,0.5,0.6,0.8\nB,0.1,0.2,0.4\n", "row 1 may be names or data.*--header 1"),
         ("", "empty"),
         ("x,y\n", "no rows of numbers"),
         (bytes(range(256)) * 4, "not text"),
@@ -266,6 +390,51 @@ def test_workbook(read):
         read(content, sheet="C")
 
 
+def test_times_in_a_workbook(read):
+    rows = [[time(0, 0), timedelta(hours=25), datetime(2024, 2, 1)]]
+    rows += [[time(7, 5, 1), timedelta(seconds=1.5), datetime(2024, 2, 1, 7, 5)]]
+    assert numeric_columns(read(workbook(Log=rows))) == [
+        [0, 25_501],
+        [90_000, 1.5],
+        [datetime(2024, 2, 1), datetime(2024, 2, 1, 7, 5)],
+    ]
+
+
+def test_cells_that_a_spreadsheet_shows_differently(read):
+    book = openpyxl.Workbook()
+    sheet = book.create_sheet("Data")
+    for row in [["x", "dose", "y"], [1, 5, 3], [2, None, "=1+2*A3"], [3, 6, 7], [4, 7, 9]]:
+        sheet.append([None, *row])
+    sheet.merge_cells("C2:C3")
+    sheet.row_dimensions[4].hidden = True
+    table = read(saved(book.save))
+    assert table.column("x").tolist() == [1, 2, 3, 4]
+    assert "hidden rows are read like the others: row 4" in table.notes
+    with pytest.raises(ValueError, match=r"row 3, column 'dose'.*merged cell"):
+        table.column("dose", missing="drop")
+    with pytest.raises(ValueError, match=r"row 3, column 'y'.*formula with no stored value"):
+        table.column("y", missing="drop")
+
+
+def test_xls_and_ods(read):
+    book = xlwt.Workbook()
+    sheet = book.add_sheet("Data")
+    for i, row in enumerate([("x", "y"), *zip(X, Y, strict=True)]):
+        sheet.write(i, 0, row[0])
+        sheet.write(i, 1, row[1])
+    ods = saved(pd.DataFrame({"x": X, "y": Y}).to_excel, engine="odf", index=False)
+    for table in read(saved(book.save), "a.xls"), read(ods, "a.ods"):
+        assert (table.names, numeric_columns(table)) == (["x", "y"], [X, Y])
+
+
+@pytest.mark.parametrize("dtype", [float, bool])
+def test_a_sparse_variable_is_left_out(read, dtype):
+    sparse = scipy.sparse.eye(20_000, dtype=dtype, format="csc")
+    table = read(saved(scipy.io.savemat, {"x": X, "links": sparse}))
+    assert (table.names, table.column("x").tolist()) == (["x"], X)
+    assert "'links'" in table.notes[0]
+
+
 @pytest.mark.parametrize("save", [scipy.io.savemat, lambda file, arrays: np.savez(file, **arrays)])
 def test_named_arrays(read, save):
     arrays = {"x": X, "short": [[1], [np.nan]], "m": [[1, 2], [3, 4]], "z": [1j, 2j]}
@@ -306,8 +475,9 @@ def test_mat_file_that_crashes_scipy(read):
 
 def test_size_limits(read, tmp_path, monkeypatch):
     header = {"descr": "<f8", "fortran_order": False, "shape": (10**12,)}
-    with pytest.raises(ValueError, match=r"header claims.*1 GiB"):
+    with pytest.raises(ValueError, match=r"cannot read it as a \.npy file"):
         read(saved(np.lib.format.write_array_header_1_0, header))
+    (tmp_path / "data.csv").unlink()
     monkeypatch.setattr(sources, "MAX_BYTES", 10_000)
     with zipfile.ZipFile(tmp_path / "a.xlsx", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("sheet.xml", bytes(20_000))
@@ -322,23 +492,19 @@ def test_size_limits(read, tmp_path, monkeypatch):
     "template", ["{i},{i}.5", "{i};{i},5\r", " {i}  {i}.5", "2024-01-05,{i}.5", "a,{i},{i}.5"]
 )
 @pytest.mark.parametrize(
-    "odd", [None, "", "# a,7,8", "NA,7", "Total,7,8", "1O.5,7", "7,8,9,10", "inf,7", '"a\nb",7,8']
+    "odd", ["", "# a,7,8", "NA,7", "Total,7,8", "1O.5,7", "7,8,9,10", "inf,7", '"a\nb",7,8']
 )
-def test_long_files_read_as_short_ones_do(read, monkeypatch, template, odd):
-    def outcome(missing):
+def test_long_files_read_as_short_ones_do(read, template, odd):
+    def outcome(top):
+        rows = [template.format(i=i) for i in range(top, 1060)]
+        rows.insert(-50, odd)
         try:
-            table = read("\n".join(lines))
-            return table.names, table.notes, repr(numeric_columns(table, missing))
-        except ValueError as error:
-            return str(error)
+            table = read("\n".join(rows))
+            return [repr(column[-60:]) for column in numeric_columns(table, "drop")]
+        except ValueError:
+            return "refused"
 
-    lines = [template.format(i=i) for i in range(1060)]
-    if odd is not None:
-        lines.insert(1010, odd)
-    missing = "drop" if "," in template else "raise"
-    expected = outcome(missing)
-    monkeypatch.setattr(reader, "MIN_BYTES", 0)
-    assert outcome(missing) == expected
+    assert outcome(0) == outcome(900)
 
 
 def test_long_file_is_exact(read):
@@ -379,6 +545,7 @@ def test_published_files(shared_data, name, column, count, first):
 
 
 PIECES = [*',;\t "#\n\n\r\0-.:', "1", "2.5", "1,234", "x", "NA", "Total", "1/2/24", "é", "(s)"]
+PIECES += ["2001", "1:30", "3 kg", "Mean", "x,y\n", "1,2\n", "3,5\n", "2024-01-05"]
 
 
 @settings(derandomize=True, deadline=None, database=None, max_examples=300)

@@ -73,19 +73,21 @@ def execute(options: argparse.Namespace) -> None:
     if options.plot and options.plot.suffix.lower() not in (".png", ".pdf", ".svg"):
         raise ValueError(f"--plot must end in .png, .pdf or .svg, got {options.plot}")
     shared.check_outputs({"--plot": options.plot, "--save": options.save}, [options.file])
-    table = shared.open_table(options)
-    xs, y = _choose_columns(table, options)
+    with shared.open_table(options) as table:
+        xs, y = _choose_columns(table, options)
+        names, inputs = shared.input_columns(table, xs, options.missing)
+        y_name, outputs = table.columns[table.find(y)].label, table.column(y, options.missing)
+        precision = shared.precision_columns(table, options)
     model = _fit(
-        shared.side_by_side([table.column(key, options.missing) for key in xs]),
-        table.column(y, options.missing),
+        inputs,
+        outputs,
         options.degree,
         options.lam,
         basis=options.basis,
         penalize_intercept=options.penalize_intercept,
         missing=options.missing,
-        **shared.precision_columns(table, options),
+        **precision,
     )
-    y_name, *names = (table.names[table.find(key)] for key in (y, *xs))
     model = dataclasses.replace(model, names=tuple(names), y_name=y_name)
 
     with contextlib.ExitStack() as drafts:  # both files, or neither
@@ -96,7 +98,7 @@ def execute(options: argparse.Namespace) -> None:
         if options.save:
             model.save(drafts.enter_context(replacing(options.save)))
     if options.json:
-        print(json.dumps(_record(model), allow_nan=False))
+        print(json.dumps(_record(model) | {"read": shared.describe(table)}, allow_nan=False))
     else:
         print(f"Fitted {y_name} against {', '.join(names)}, using {model.n:,} rows\n\n{model}")
 

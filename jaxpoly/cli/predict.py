@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import re
 import sys
 from pathlib import Path
 
@@ -26,24 +27,49 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 
 def _choose_columns(table: Table, model: jp.Model) -> list[str]:
-    if {name.lower() for name in model.names} <= {name.lower() for name in table.names}:
-        return list(model.names)
-    if len(table.numeric_names()) == len(model.names) == 1:
-        return table.numeric_names()
+    """The model's inputs by name, or else a lone column that is not its y or in other units."""
+    found = [_find(table, name) for name in model.names]
+    if len(found) == 1 and found[0] is None:
+        found = [_find(table, name) for name in model.names[0].split(shared.DATE_AND_TIME)]
+    if None not in found:
+        return [name for name in found if name]
+    lone = table.numeric_names()
+    known = {_without_unit(name) for name in (*model.names, model.y_name)}
+    if len(lone) == len(found) == 1:
+        is_unnamed = re.fullmatch(r"column \d+", lone[0])
+        if is_unnamed or _without_unit(lone[0]) not in known:
+            return lone
+    labels = ", ".join(column.label for column in table.columns)
     raise ValueError(
-        f"the model takes {', '.join(model.names)}, but the file has {', '.join(table.names)}; "
+        f"the model takes {', '.join(model.names)}, but the file has {labels}; "
         "say which columns to use with --x"
     )
 
 
+def _find(table: Table, wanted: str) -> str | None:
+    """The column of this name. Its unit must agree, unless the file or the model gives none."""
+    if wanted in (column.label for column in table.columns):
+        return wanted
+    for column in table.columns:
+        spellings = {column.label.lower(), column.name.lower()}
+        if wanted.lower() in spellings or column.label.lower() == _without_unit(wanted):
+            return column.name
+    return None
+
+
+def _without_unit(label: str) -> str:
+    return re.sub(r" \([^()]*\)$", "", label).lower()
+
+
 def execute(options: argparse.Namespace) -> None:
     shared.check_outputs({"--out": options.out}, [options.file, options.model])
-    model, table = jp.load(options.model), shared.open_table(options)
-    keys = options.x or _choose_columns(table, model)
-    if len(keys) != len(model.names):
+    model = jp.load(options.model)
+    with shared.open_table(options) as table:
+        keys = options.x or _choose_columns(table, model)
+        names, x = shared.input_columns(table, keys, options.missing)
+        precision = shared.precision_columns(table, options)
+    if len(names) != len(model.names):
         raise ValueError(f"--x must name {len(model.names)} columns: {', '.join(model.names)}")
-    x = shared.side_by_side([table.column(key, options.missing) for key in keys])
-    precision = shared.precision_columns(table, options)
     keep = ~np.isnan(x).any(axis=1)
     for column in precision.values():
         keep &= ~np.isnan(column)
@@ -58,7 +84,8 @@ def execute(options: argparse.Namespace) -> None:
     results = {"prediction": model(x), f"{kind}_low": low, f"{kind}_high": high}
     if options.json:
         record = {name: plain(values) for name, values in results.items()}
-        print(json.dumps(record | {"extrapolated": model.outside(x).tolist()}, allow_nan=False))
+        record |= {"extrapolated": model.outside(x).tolist(), "read": shared.describe(table)}
+        print(json.dumps(record, allow_nan=False))
     header, columns = (
         [*model.names, *results, "extrapolated"],
         [*x.T, *results.values(), model.outside(x)],

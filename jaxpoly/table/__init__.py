@@ -1,7 +1,7 @@
 """Read users' data files as columns of numbers and dates, and write results as CSV.
 
-`sources` and `text` turn a file into rows of cells, `layout` finds the header and the data among
-them, and `cells` turns one column into values. `bulk` is a shortcut for long text files.
+`text` and `workbook` split a file into `cells`. `layout` finds the header and the first row of
+data, `rows` decides which of the rest belong, and `columns` turns their cells into values.
 """
 
 from .reader import Table, read_table

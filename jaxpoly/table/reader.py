@@ -1,44 +1,52 @@
 """`read_table` and the `Table` it returns."""
 
 import os
-from collections.abc import Callable
+import re
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import islice
+from itertools import zip_longest
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from . import sources
-from .bulk import MIN_BYTES, Bulk, read_bulk
-from .cells import Spelling, missing_value, parse_column, shown_mark
-from .layout import HEAD_ROWS, Layout, find_layout
+from .cells import HEAD_ROWS
+from .columns import Column, kind_and_unit
+from .layout import Split, check_widths, lay_out, names_and_units
+from .rows import without_footer, without_text, without_totals
+from .sources import Options
 from .text import TextFile
+from .workbook import read_sheet
 
 _INDEX_NAMES = ("", "#", "rownames", "row.names", "unnamed: 0")
 
 
 @dataclass(frozen=True)
 class Table:
-    """Named columns, each parsed when it is asked for. `notes` are for the user to see."""
+    """Named columns. `source` says which rows were read, and `notes` grow as columns are parsed."""
 
-    names: list[str]
+    source: str
     notes: list[str]
-    _numeric: list[str] = field(repr=False)
-    _parsers: list[Callable[[str], np.ndarray]] = field(repr=False)
+    columns: list[Column] = field(repr=False)
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
 
     def find(self, key: str | int) -> int:
-        """The 0-based index of the column with this name or 1-based number."""
-        return sources.find_name(self.names, key, "column")
+        """The 0-based index of the column with this name, label or 1-based number."""
+        labels = [column.label for column in self.columns]
+        return sources.find_name(labels if key in labels else self.names, key, "column")
 
     def column(self, key: str | int, missing: str = "raise") -> np.ndarray:
         """A column as float64 or datetime64[us]. With `missing="drop"` gaps are NaN or NaT."""
-        _check_choice("missing", missing, ("raise", "drop"))
-        return self._parsers[self.find(key)](missing)
+        _check_choice("missing", missing, "raise", "drop")
+        return self.columns[self.find(key)].parse(missing, self.notes)
 
     def numeric_names(self) -> list[str]:
-        """The columns that mostly hold numbers or dates, without a column of row numbers."""
-        return list(self._numeric)
+        """The columns that mostly hold numbers, dates or times, without row numbers."""
+        return [column.name for column in self.columns if column.kind != "word"]
 
 
 def read_table(
@@ -48,98 +56,80 @@ def read_table(
     dates: str | None = None,
     encoding: str | None = None,
     delimiter: str | None = None,
+    header: int | None = None,
+    rows: tuple[int, int] | None = None,
 ) -> Table:
     """Read a text file, workbook, .mat, .npy or .npz file, or standard input for "-".
 
     Options left as None are worked out from the file. Every failure is a ValueError or OSError.
     """
-    _check_choice("decimal", decimal, (None, ".", ","))
-    _check_choice("dates", dates, (None, "dmy", "mdy"))
-    delimiter = delimiter and {"tab": "\t", "\\t": "\t", "space": " "}.get(delimiter, delimiter)
-    if delimiter is not None and (len(delimiter) != 1 or delimiter in '"\r\n'):
+    _check_choice("decimal", decimal, ".", ",")
+    _check_choice("dates", dates, "dmy", "mdy")
+    delimiter = {"tab": "\t", "\\t": "\t", "space": " "}.get(delimiter or "", delimiter)
+    if delimiter is not None and (len(delimiter.encode()) != 1 or delimiter in '"\r\n'):
         raise ValueError(f"delimiter must be one character, 'tab' or 'space', got {delimiter!r}")
-    path = None if source == "-" else Path(source)
-    notes: list[str] = []
+    first, last = rows or ((header or 0) + 1, sources.MAX_BYTES)
+    if not 0 <= (header or 0) < first <= last:
+        raise ValueError("--header ROW and --rows A:B count from 1, and need ROW < A <= B")
+    options = Options(decimal, dates, encoding, delimiter, header, first, last, guess=not rows)
+    path, notes = None if source == "-" else Path(source), list[str]()
     try:
         data = sources.load(path)
         kind = sources.format_of(data, path.suffix if path else "")
         if kind == "workbook":
-            layout = find_layout(sources.workbook_rows(data, sheet, notes), None)
-            return _from_cells(layout, None, Spelling(decimal, dates, _mark(layout), True), notes)
+            return _from_cells(read_sheet(data, sheet, notes).truncate, None, options, notes)
         if sheet is not None:
             raise ValueError("--sheet was given, but it is not a workbook")
-        if kind != "text":
-            return _from_arrays(sources.array_columns(data, kind, notes), notes)
-        text = TextFile(data, encoding, delimiter, decimal)
-        in_doubt = text.delimiter == "," and not (delimiter or decimal)
-        layout, bulk = _lay_out_text(text, path, decimal, in_doubt)
-        spelling = Spelling(decimal, dates, _mark(layout), text.delimiter != ";")
-        return _from_cells(layout, bulk, spelling, notes)
+        if kind == "text":
+            text = TextFile(data, path, options)
+            return _from_cells(text.split, text, options, notes)
+        return _from_arrays(sources.array_columns(data, kind, notes), options, notes)
     except ValueError as error:
         raise ValueError(f"{path or 'standard input'}: {error}") from error
 
 
-def _check_choice(name: str, value: str | None, choices: tuple[str | None, ...]) -> None:
-    if value not in choices:
-        listed = " or ".join(repr(choice) for choice in choices if choice)
-        raise ValueError(f"{name} must be {listed}, got {value!r}")
+def _check_choice(name: str, value: str | None, *choices: str) -> None:
+    if value not in (None, *choices):
+        raise ValueError(f"{name} must be {choices[0]!r} or {choices[1]!r}, got {value!r}")
 
 
-def _lay_out_text(
-    text: TextFile, path: Path | None, decimal: str | None, in_doubt: bool
-) -> tuple[Layout, Bulk | None]:
-    if len(text.data) > MIN_BYTES:
-        rows = text.split(islice(text.lines(), HEAD_ROWS))
-        head = find_layout(rows, text.delimiter, in_doubt)
-        if bulk := read_bulk(text, path, head, decimal or _mark(head)):
-            layout = find_layout(rows + bulk.irregular, text.delimiter, in_doubt)
-            if layout.names == head.names:
-                return layout, bulk
-    return find_layout(text.split(text.lines()), text.delimiter, in_doubt), None
+def _from_arrays(arrays: list[tuple[str, np.ndarray]], options: Options, notes: list[str]) -> Table:
+    longest, columns = max(len(array) for _, array in arrays), []
+    for name, array in arrays:
+        kind, dtype = ("date", "M8[us]") if array.dtype.kind == "M" else ("number", "float64")
+        cells = pd.Series(array.astype(dtype), range(1, len(array) + 1))
+        kind = "word" if len(array) == 1 < longest else kind  # a lone setting
+        columns.append(Column(name, cells.loc[options.first : options.last], kind))
+    return Table(f"rows {options.first}:{min(options.last, longest)} of its arrays", notes, columns)
 
 
-def _mark(layout: Layout) -> str | None:
-    return shown_mark(cells[j] for _, cells in layout.rows[:200] for j in layout.numeric)
+def _from_cells(split: Split, text: TextFile | None, options: Options, notes: list[str]) -> Table:
+    shape, first, lines, mark = lay_out(split, text, options)
+    number, names, units = names_and_units(lines, shape, text, bool(options.header))
+    is_long = text and text.lines(HEAD_ROWS) and (mark := mark or text.only_mark())
+    if text and is_long:  # the shape is known by now, so pandas can parse as it splits
+        split = partial(text.split, kinds=shape.kinds, mark=mark)
+    frame = split(first, options.last)
+    frame = frame.reindex(columns=range(max(len(names), len(shape.kinds), frame.shape[1])))
+    frame = without_text(frame, shape, lines, options.guess, notes)
+    if options.guess:
+        frame = without_footer(without_totals(frame, shape, mark or ".", notes), shape, notes)
+    if frame.empty:
+        raise ValueError("found no rows of numbers")
+    if text:
+        check_widths(text, frame, shape, number, names)
 
-
-def _from_cells(layout: Layout, bulk: Bulk | None, spelling: Spelling, notes: list[str]) -> Table:
-    def is_used(j: int) -> bool:
-        if layout.names[j] or any(cells[j] != "" for _, cells in layout.rows):
-            return True
-        return bulk is not None and bool((bulk.columns[j] != "").any())
-
-    def parse(j: int, missing: str) -> np.ndarray:
-        numbers = [number for number, _ in layout.rows]
-        cells = [row[j] for _, row in layout.rows]
-        if bulk is None:
-            return parse_column(names[j], numbers, cells, spelling, missing)
-        places = np.searchsorted(bulk.numbers, numbers)
-        if bulk.columns[j].dtype != object:
-            values = parse_column(names[j], numbers, cells, spelling, missing)
-            return np.insert(bulk.columns[j], places, values)
-        numbers = np.insert(bulk.numbers, places, numbers).tolist()
-        cells = [str(c).strip() for c in np.insert(bulk.columns[j], places, cells).tolist()]
-        return parse_column(names[j], numbers, cells, spelling, missing)
-
-    used = [j for j in range(len(layout.names)) if is_used(j)]
-    names = {j: layout.names[j] or f"column {number}" for number, j in enumerate(used, 1)}
-    first = used[0]
-    counts = all(str(row[first]).removesuffix(".0").isdecimal() for _, row in layout.rows)
-    is_index = counts and any(layout.names) and layout.names[first].lower() in _INDEX_NAMES
-    numeric = [names[j] for j in layout.numeric if not (is_index and j == first)]
-    parsers: list[Callable[[str], np.ndarray]] = [partial(parse, j) for j in used]
-    return Table(list(names.values()), notes + layout.notes, numeric, parsers)
-
-
-def _from_arrays(columns: list[tuple[str, np.ndarray]], notes: list[str]) -> Table:
-    def parse(name: str, array: np.ndarray, missing: str) -> np.ndarray:
-        values = array.astype("datetime64[us]" if array.dtype.kind == "M" else "float64")
-        for i in np.flatnonzero(np.isinf(values))[:1]:
-            raise ValueError(f"row {i + 1}, column {name!r}: {values[i]} is not a finite number")
-        for i in np.flatnonzero(np.isnan(values) & (missing == "raise"))[:1]:
-            raise missing_value(f"row {i + 1}, column {name!r}: {values[i]}")
-        return values
-
-    names = [name for name, _ in columns]
-    numeric = [name for name, array in columns if len(array) > 1] or names  # not the settings
-    return Table(names, notes, numeric, [partial(parse, *column) for column in columns])
+    columns: list[Column] = []
+    decimal = mark if is_long else options.decimal
+    file_mark = mark or (None if text and text.delimiter == ";" else "")
+    for j, name, unit in zip_longest(frame, names, units[: len(names)], fillvalue=""):
+        if name or j in shape.columns or (frame[j].notna() & (frame[j] != "")).any():
+            kind, own_unit = kind_and_unit(frame[j])
+            counts = (re.fullmatch(r"\d+(\.0)?", str(cell)) for cell in frame[j][:HEAD_ROWS])
+            if names and not columns and name.lower() in _INDEX_NAMES and all(counts):
+                kind = "word"
+            choice = options.dates if kind == "date" else decimal
+            title = name or f"column {len(columns) + 1}"
+            columns.append(Column(title, frame[j], kind, own_unit or unit, choice, file_mark))
+    named = f"names from row {number}" if names else "no header"
+    return Table(f"rows {frame.index[0]}:{frame.index[-1]}, with {named}", notes, columns)

@@ -1,93 +1,126 @@
-"""Split a text file into rows of cells."""
+"""Split a text file into cells. chardet names the encoding, and pandas does the rest."""
 
-import csv
 import io
 import re
+import warnings
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
 from itertools import islice
+from pathlib import Path
 
-from .cells import Row, is_date
-from .layout import HEAD_ROWS, is_comment
+import chardet
+import pandas as pd
 
-_DELIMITERS = "\t;|,"  # the comma is last because it may be a decimal mark
+from .cells import HEAD_ROWS, is_comment, kind_of, matching
+from .sources import Options, check_size, reading
+
 # Column names give a detector little to go on: left to choose freely, it reads "°C" as Chinese.
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+_CODECS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+_COMMON_GAPS = ["NA", "N/A", "n/a", "NaN", "nan", "NAN", "#N/A", "#DIV/0!", "null", "?", "-"]
+_AS_WRITTEN: dict = {"index_col": False, "skip_blank_lines": False, "keep_default_na": False}
+_AS_WRITTEN |= {"skipinitialspace": True, "compression": None, "encoding_errors": "replace"}
+_TYPES = dict.fromkeys("fiu", float)
+if tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1):  # earlier ones lose the last digit
+    _AS_WRITTEN["float_precision"] = "round_trip"
 
 
 class TextFile:
-    """Bytes with their encoding and delimiter. The delimiter " " stands for any run of blanks."""
+    """Text and its delimiter, where " " stands for any run of blanks."""
 
-    def __init__(
-        self, data: bytes, encoding: str | None, delimiter: str | None, decimal: str | None
-    ) -> None:
-        self.data = data
-        self.encoding = encoding or _encoding_of(data)
-        try:
-            head = list(islice(self.lines(), HEAD_ROWS))
-        except LookupError:
-            raise ValueError(f"--encoding {encoding!r} is not a known text encoding") from None
-        self.delimiter = delimiter or _delimiter_of(head, decimal)
+    def __init__(self, data: bytes, path: Path | None, options: Options) -> None:
+        encoding = options.encoding or chardet.detect(data, include_encodings=_CODECS)["encoding"]
+        if encoding is None:
+            raise ValueError("it is not text, a workbook, or a .mat, .npy or .npz file")
+        # pandas splits plain UTF-8 on several threads, if it may open the file itself.
+        odd = b'"' in data or b"\0" in data or re.search(rb"\r[^\n]", data[: 10**6])
+        self.path = path if encoding == "utf-8" and not odd and path and path.is_file() else None
+        self.data = data if self.path else _plain(data, encoding)
+        lines = self.lines(options.first, options.last)
+        self.delimiter = options.delimiter or _delimiter_of(lines, options.decimal)
+        self.comma_in_doubt = self.delimiter == "," and not (options.delimiter or options.decimal)
 
-    def lines(self) -> Iterator[str]:
-        # An undecodable byte harms only its own cell, which is then not a number.
-        return io.TextIOWrapper(io.BytesIO(self.data), self.encoding, errors="replace")
+    def lines(self, first: int, last: int = 0) -> list[str]:
+        lines = islice(io.BytesIO(self.data), first - 1, max(first, min(last, first + HEAD_ROWS)))
+        return [line.decode(errors="replace").strip(" \r\n") for line in lines]
 
-    def split(self, lines: Iterable[str], first: int = 1) -> list[Row]:
-        """Rows numbered from `first`, each by the line on which it starts."""
-        if self.delimiter == " ":
-            lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
-        # A quote in a comment must not open a cell.
-        lines = (line.replace('"', "") if line[0] in "#%" else line for line in lines)
-        reader = csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True)
-        rows: list[Row] = []
-        number = first
-        try:
-            for cells in reader:
-                following = first + reader.line_num
-                if following > number + 1 and self._swallows_rows(cells):
-                    raise csv.Error("a quote is not closed, and hides the rows below")
-                rows.append((number, [cell.strip() for cell in cells]))
-                number = following
-        except csv.Error as error:
-            raise ValueError(f"row {number}: {error}") from None
-        return rows
+    def only_mark(self) -> str:
+        """The point, if no number in the file can be read in another way."""
+        commas = self.delimiter != "," and b"," in self.data
+        return "" if commas or (self.delimiter == ";" and b"." in self.data) else "."
 
-    def _swallows_rows(self, cells: list[str]) -> bool:
-        inner = (line for cell in cells for line in cell.split("\n")[1:])
-        return any(s.count(self.delimiter) >= len(cells) - 1 and re.search(r"\d", s) for s in inner)
+    def width(self, line: str) -> int:
+        return len(line.split()) if self.delimiter == " " else line.count(self.delimiter) + 1
+
+    def split(self, first: int, last: int, kinds: tuple = (), mark: str = ".") -> pd.DataFrame:
+        """These lines as rows. Cells stay text, unless `kinds` has their column parsed."""
+        parsed = [j for j, kind in enumerate(kinds) if kind in ("number", "date")]
+        gaps = _COMMON_GAPS if self.delimiter == " " else [*_COMMON_GAPS, ""]
+        width, frame = max([1, *map(self.width, self.lines(first, last))]), None
+        while frame is None:
+            if width > 100:
+                check_size(
+                    width * min(last - first, self.data.count(b"\n")), "its padded rows need"
+                )
+            stream = io.BytesIO(self.data)
+            next(islice(stream, first - 1, first - 1), None)  # skiprows would pair quotes
+            try:
+                with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+                    warnings.simplefilter("error", pd.errors.ParserWarning)
+                    frame = pd.read_csv(
+                        self.path or stream,
+                        skiprows=first - 1 if self.path else 0,
+                        sep=r"\s+" if self.delimiter == " " else self.delimiter,
+                        decimal=mark or ".",
+                        names=range(width),
+                        nrows=last - first + 1 if last < len(self.data) else None,
+                        parse_dates=[j for j in parsed if kinds[j] == "date"] or False,
+                        dtype={j: object for j in range(width) if j not in parsed},
+                        na_values=dict.fromkeys(parsed, gaps),
+                        date_format="ISO8601" if "date" in kinds else None,
+                        **_AS_WRITTEN,
+                    )
+            except (pd.errors.ParserError, pd.errors.ParserWarning) as error:
+                if row := re.search(r"inside string starting at row (\d+)", str(error)):
+                    raise ValueError(f"row {first + int(row[1])}: a quote is not closed") from None
+                if not re.search("Expected|Length of header", str(error)):
+                    raise
+                width *= 2  # a row is longer than those at the top
+        types = {
+            j: _TYPES.get(c.dtype.kind, object) for j, c in frame.items() if c.dtype.kind != "M"
+        }
+        return self._numbered(frame.astype(types).set_axis(frame.index + first)).loc[:last]
+
+    def _numbered(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """Allow for quoted cells that span lines, unless those lines look like rows of data."""
+        if b'"' not in self.data:
+            return frame
+        extra = pd.Series(0, frame.index)
+        for number, *cells in frame[matching(frame, r".*\n")].itertuples():
+            inner = [line for cell in cells for line in str(cell).split("\n")[1:]]
+            if any(self.width(s) >= len(cells) and re.search(r"\d", s) for s in inner):
+                raise ValueError(f"row {number + extra.sum()}: a quote is not closed")
+            extra[number] = len(inner)
+        return frame.set_axis(frame.index + extra.cumsum() - extra)
 
 
-def _encoding_of(data: bytes) -> str:
-    if data.isascii() and b"\0" not in data:  # nothing to detect, and the detector is slow to load
-        return "utf-8"
-    import chardet
-
-    encoding = chardet.detect(data, include_encodings=_ENCODINGS)["encoding"]
-    if encoding is None:
-        raise ValueError("it is not text, a workbook, or a .mat, .npy or .npz file")
-    return encoding
+def _plain(data: bytes, encoding: str) -> bytes:
+    with reading("text file in that encoding"):  # a stray byte harms only its own cell
+        text = io.TextIOWrapper(io.BytesIO(data), encoding, errors="replace").read()
+    if "#" in text or "%" in text:  # a comment's quote must not open a cell
+        text = re.sub(r'(?m)^([#%][^"\n]*)"([^"\n]*)$', r"\1\2", text)
+    return text.replace("\0", "\ufffd").encode(errors="replace")  # pandas ends a cell at a NUL
 
 
 def _delimiter_of(lines: list[str], decimal: str | None) -> str:
-    """Sniff a typical line of numbers: titles, comments and quoted text would mislead."""
-    kinds: defaultdict[frozenset[str], list[str]] = defaultdict(list)
-    numeric = [line for line in lines if re.search(r"\d", line) and not is_comment(line.strip())]
-    for line in numeric[-200:]:
-        bare = re.sub(r'"[^"]*"', '"0"', line[:1000].strip(" \n"))
-        kinds[frozenset(bare).intersection(_DELIMITERS)].append(bare)
-    group = max(kinds.values(), key=lambda group: sum(map(_digit_share, group)), default=[""])
-    typical = group[len(group) // 2]
-    if is_date(typical) and not re.search(r"\d,\d", typical):
-        return "\t"  # a lone column of dates, not to be split at its blanks
-    sniffer = csv.Sniffer()
-    sniffer.preferred = list(_DELIMITERS)
-    candidates = _DELIMITERS[:-1] if decimal == "," and '"' not in typical else _DELIMITERS
-    try:
-        return sniffer.sniff(re.sub("[\"']", "", typical), candidates).delimiter
-    except csv.Error:
-        return " "
-
-
-def _digit_share(line: str) -> float:
-    return len(re.findall(r"\d", line)) / max(len(re.findall(r"\w", line)), 1)
+    """Each line votes for its delimiter with its share of digits, so prose counts for little."""
+    votes: defaultdict[str, float] = defaultdict(float)
+    for line in [line[:1000] for line in lines if re.search(r"\d", line[:1000])][-200:]:
+        bare = re.sub(r"([;,])\s+", r"\1", re.sub(r'"[^"]*"', '"0"', line))
+        found = [d for d in "\t;|," if d in bare and (d != decimal or '"' in bare)]
+        is_one_value = kind_of(line) in ("date", "time") or re.fullmatch(
+            r"[-\d.]+ [^\d\s,;|]+", line
+        )
+        if is_one_value and not re.search(r"\d,\d", line):
+            found = ["\t"]  # a lone column, not to be split at its blanks
+        share = len(re.findall(r"\d", line)) / len(re.findall(r"\w", line))
+        votes[found[0] if found else " "] += share / HEAD_ROWS if is_comment(line) else share
+    return max(votes, key=votes.__getitem__, default=" ")
