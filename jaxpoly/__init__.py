@@ -16,6 +16,7 @@ from jaxpoly.bases.design import design_matrix
 from jaxpoly.bases.features import Features
 from jaxpoly.bases.fourier import Fourier
 from jaxpoly.bases.local import Gaussian, Sigmoidal
+from jaxpoly.core.criteria import leave_one_out, log_evidence
 from jaxpoly.core.descent import descend, plain_descent
 from jaxpoly.core.objective import loss
 from jaxpoly.core.solve import solve, solve_grid
@@ -46,7 +47,9 @@ __all__ = [
     "fit",
     "fit_many",
     "learning_curve",
+    "leave_one_out",
     "load",
+    "log_evidence",
     "loss",
     "plain_descent",
     "posterior",

@@ -2,6 +2,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from derivatives import check_second_order
 from jax.test_util import check_grads
 from oracle import assert_close, noisy_sine
 
@@ -59,12 +60,15 @@ def test_grid_under_jit_and_vmap_keeps_dtype(dtype, tolerance):
 
 
 @pytest.mark.parametrize(
-    "problem",
-    [(X, y, 0.5), (np.eye(3), y[:3], 0.1), (X[:3], y[:3], 0.5), (X * [1, 1, 0, 0, 0], y, 1.0)],
-    ids=["tall", "identity", "wide", "masked"],
+    "problem", [(X, y, 0.5), (X * [1, 1, 0, 0, 0], y, 1.0)], ids=["tall", "masked"]
 )
 def test_derivatives_of_solve_match_finite_differences(problem):
     check_grads(jp.solve, tuple(map(jnp.asarray, problem)), order=2, eps=1e-5)
+
+
+@pytest.mark.parametrize("X", [np.eye(3), X[:3]], ids=["identity", "wide"])
+def test_derivatives_of_solve_with_few_rows(X):
+    check_second_order(jp.solve, X, y[:3], 0.1)
 
 
 @pytest.mark.parametrize("X", [X, np.eye(20, 5)])

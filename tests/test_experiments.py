@@ -164,3 +164,10 @@ def test_the_evidence_wins_the_contest(experiment):
     for statistic in ("median", "mean"):
         *others, evidence = result.rows(statistic)[0]
         assert 0 < evidence < min(others)
+
+
+def test_a_penalty_for_each_coefficient_beats_a_shared_one(experiment):
+    result = experiment("relevance")
+    (shared,), (each,) = result.rows("one λ"), result.rows("a λ each")
+    assert each[0] > shared[0]
+    assert [shared[2], each[2]] == pytest.approx([0.33, 0.26], abs=0.006)
