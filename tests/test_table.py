@@ -170,6 +170,14 @@ ROWS_KEPT = {
     "labels like totals": (LINE.replace("D", "Total P").replace("E", "Total N"), XS),
     "a category": ("g,x,y / Total,1,2 / Total,2,4 / Total,3,6", [1, 2, 3]),
     "a sum by chance": ("id,x,y / A,0,0 / B,1,2 / C,2,4 / D,3,6", [0, 1, 2, 3]),
+    "doubling": (
+        "id,x,y" + "".join(f" / S{i},{2**i},{2**i}" for i in range(12)),
+        [2**i for i in range(12)],
+    ),
+    "duplicates": (
+        "id,x,y / A,0,5 / Total P,0,5 / B,1,5 / C,1,5 / D,2,5 / N,2,5",
+        [0, 0, 1, 1, 2, 2],
+    ),
     "a centre point": ("x,y / 0,1 / 4,9 / 0,1 / 4,9 / 2,5", [0, 4, 0, 4, 2]),
     "one hash label": (LINE.replace("C", "#3"), XS),
     "a row commented out": (LINE.replace("C", "# C"), [1, 2, 7, 11]),
@@ -340,7 +348,7 @@ def test_date_order_option_and_gaps(read):
         ("x y z\n1 2 3\n4 6\n7 8 9\n", "row 3 has 2 cells"),
         ('x,y,note\n1,2,"open\n3,4,b\n5,6,c\n', "row 2: a quote is not closed"),
         ("x,y\n1 kg,1\n900 g,2\n", "row 2, column 'x': '1 kg' is not a number"),
-        ("s,1,2,3\nA,0.5,0.6,0.8\nB,0.1,0.2,0.4\n", "row 1 may be names or data.*--header 1"),
+        ("well,1,2,3\nA,0.5,0.6,0.8\nB,0.1,0.2,0.4\n", "row 1 may be names or data.*--header 1"),
         ("", "empty"),
         ("x,y\n", "no rows of numbers"),
         (bytes(range(256)) * 4, "not text"),

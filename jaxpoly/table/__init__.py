@@ -1,7 +1,7 @@
 """Read users' data files as columns of numbers and dates, and write results as CSV.
 
 `text` and `workbook` split a file into `cells`. `layout` finds the header and the first row of
-data, `rows` decides which of the rest belong, and `columns` turns their cells into values.
+data, `rows` and `totals` decide which of the rest belong, and `columns` turns cells into values.
 """
 
 from .reader import Table, read_table

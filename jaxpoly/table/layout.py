@@ -57,7 +57,8 @@ def lay_out(split: Split, text: Text, options: Options) -> tuple[Shape, int, lis
             row.number for row in head if shape.tally(row, *VALUES) or not shape.tally(row, "word")
         )
         lines = rows_of(split(options.header, options.header)) + head if options.header else []
-    if options.header is None and options.guess and not lines and shape.kinds[0] == "word":
+    is_named = shape.kinds[0] == "word" and re.fullmatch(r"\D\D+", str(typical.cells[0]))
+    if options.header is None and options.guess and not lines and is_named:
         counts = [to_number(cell, ".") for cell in shape.cells(typical)]
         if counts == [1, 2] or (len(counts) > 2 and len({*np.diff(counts)}) == 1):  # `well,1,2,3`
             raise ValueError(

@@ -14,9 +14,10 @@ from . import sources
 from .cells import HEAD_ROWS
 from .columns import Column, kind_and_unit
 from .layout import Split, check_widths, lay_out, names_and_units
-from .rows import without_footer, without_text, without_totals
+from .rows import without_footer, without_text
 from .sources import Options
 from .text import TextFile
+from .totals import without_totals
 from .workbook import read_sheet
 
 _INDEX_NAMES = ("", "#", "rownames", "row.names", "unnamed: 0")

@@ -8,10 +8,11 @@ from itertools import islice
 from pathlib import Path
 
 import chardet
+import numpy as np
 import pandas as pd
 
 from .cells import HEAD_ROWS, is_comment, kind_of, matching
-from .sources import Options, check_size, reading
+from .sources import MAX_COLUMNS, Options, check_size, reading
 
 # Column names give a detector little to go on: left to choose freely, it reads "°C" as Chinese.
 _CODECS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
@@ -56,6 +57,8 @@ class TextFile:
         gaps = _COMMON_GAPS if self.delimiter == " " else [*_COMMON_GAPS, ""]
         width, frame = max([1, *map(self.width, self.lines(first, last))]), None
         while frame is None:
+            if width > 2 * MAX_COLUMNS:  # twice, for the doubling below
+                raise ValueError(f"it has more columns than the limit of {MAX_COLUMNS:,}")
             if width > 100:
                 check_size(
                     width * min(last - first, self.data.count(b"\n")), "its padded rows need"
@@ -84,6 +87,8 @@ class TextFile:
                 if not re.search("Expected|Length of header", str(error)):
                     raise
                 width *= 2  # a row is longer than those at the top
+        if not parsed:  # a spreadsheet may pad each row with thousands of separators
+            frame = frame.loc[:, : np.flatnonzero((frame.to_numpy() != "").any(0)).max(initial=0)]
         types = {
             j: _TYPES.get(c.dtype.kind, object) for j, c in frame.items() if c.dtype.kind != "M"
         }
