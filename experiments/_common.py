@@ -16,19 +16,14 @@ from jaxpoly.plot import COLORS, style
 NOISE = 0.3
 GRID = np.linspace(0, 1, 401)
 
-# From Bishop, Pattern Recognition and Machine Learning (2006): the points of Figure 1.2, the
-# coefficients at M = 9 in Tables 1.1 and 1.2, and the prior and noise precisions of Figure 1.17.
-BOOK_X = np.linspace(0, 1, 10)
-BOOK_T = np.array(
-    [0.349486, 0.830839, 1.007332, 0.971507, 0.133066,
-     0.166823, -0.848307, -0.445686, -0.563567, 0.261502]
-)  # fmt: skip
+# From Bishop, Pattern Recognition and Machine Learning (2006): the coefficients at M = 9 in Tables
+# 1.1 and 1.2, and the prior and noise precisions of Figure 1.17.
 BOOK_INTERPOLANT = [0.35, 232.37, -5321.83, 48568.31, -231639.30,
                     640042.26, -1061800.52, 1042400.18, -557682.99, 125201.43]  # fmt: skip
 BOOK_ALPHA, BOOK_BETA = 0.005, 11.1
 
-# The book penalises every weight, and its polynomials are in raw powers (eq. 1.4).
-BOOK_POWERS = {"basis": "monomial", "penalize_intercept": True, "domain": (0, 1)}
+# For random x, whose fits are still drawn over all of [0, 1].
+BOOK_POWERS = jp.prml.CONVENTION | {"domain": (0, 1)}
 
 
 def book_gaussians(count):

@@ -1,10 +1,11 @@
 """PRML Figures 1.2 and 1.4, and Table 1.1: four polynomials through the book's ten points."""
 
 import _common as common
-from _common import BOOK_POWERS, BOOK_T, BOOK_X, GRID
+from _common import GRID
 
 import jaxpoly as jp
 from jaxpoly.plot import figure, save
+from jaxpoly.prml import CONVENTION, POINTS
 
 # Table 1.1 as printed in Bishop (2006), where M = 3 is misprinted as 6.
 PRINTED = {
@@ -17,15 +18,15 @@ PRINTED = {
 
 def main(out):
     fig, ax = figure()
-    common.draw_sine(ax, "Ten noisy samples of a sine", BOOK_X, BOOK_T)
+    common.draw_sine(ax, "Ten noisy samples of a sine", *POINTS)
     ax.legend()
     save(fig, out / "prml_1_2")
 
     fig, axes = figure(2, 2)
     table, difference = {}, 0
     for ax, (degree, printed) in zip(axes.flat, PRINTED.items(), strict=True):
-        model = jp.fit(BOOK_X, BOOK_T, degree, **BOOK_POWERS)
-        common.draw_sine(ax, f"M = {degree}", BOOK_X, BOOK_T)
+        model = jp.fit(*POINTS, degree, **CONVENTION)
+        common.draw_sine(ax, f"M = {degree}", *POINTS)
         common.draw_fit(ax, model(GRID))
         table |= {f"M = {degree}": model.coef, f"book, {degree}": printed}
         difference = max(difference, abs(model.coef - printed).max())

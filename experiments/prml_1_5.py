@@ -5,15 +5,15 @@ These are the RMS errors of eq. 1.3. The book plots its training errors divided 
 
 import _common as common
 import numpy as np
-from _common import BOOK_POWERS, BOOK_T, BOOK_X
 
 import jaxpoly as jp
 from jaxpoly.plot import figure, save
+from jaxpoly.prml import CONVENTION, POINTS
 
 
 def main(out):
     degrees, test_set = range(10), common.noisy_sine(100, seed=0)
-    grid = jp.sweep(BOOK_X, BOOK_T, degrees, [0], validation=test_set, **BOOK_POWERS)
+    grid = jp.sweep(*POINTS, degrees, [0], validation=test_set, **CONVENTION)
     rms = np.sqrt(grid.scores[["train", "validation"]].squeeze())
 
     fig, ax = figure()

@@ -2,17 +2,18 @@
 
 import _common as common
 import numpy as np
-from _common import BOOK_POWERS, GRID
+from _common import GRID
 
 import jaxpoly as jp
 from jaxpoly.plot import figure, save
+from jaxpoly.prml import CONVENTION
 
 
 def main(out):
     fig, axes = figure(1, 2)
     for ax, n in zip(axes, (15, 100), strict=True):
         x, t = common.noisy_sine(n, seed=1, even=True)
-        curve = jp.fit(x, t, degree=9, **BOOK_POWERS)(GRID)
+        curve = jp.fit(x, t, degree=9, **CONVENTION)(GRID)
         common.draw_sine(ax, f"M = 9, N = {n}", x, t)
         common.draw_fit(ax, curve)
         distance = np.sqrt(np.mean((curve - common.sine(GRID)) ** 2))

@@ -6,11 +6,12 @@ the equation gives there, and beside the λ that does reproduce it.
 
 import _common as common
 import numpy as np
-from _common import BOOK_POWERS, BOOK_T, BOOK_X, GRID, signed
+from _common import GRID, signed
 from scipy.optimize import minimize_scalar
 
 import jaxpoly as jp
 from jaxpoly.plot import COLORS, figure, save
+from jaxpoly.prml import CONVENTION, POINTS
 
 # Table 1.2 as printed in Bishop (2006), by stated ln λ.
 PRINTED = {
@@ -20,7 +21,7 @@ PRINTED = {
 
 
 def fit(log_lam):
-    return jp.fit(BOOK_X, BOOK_T, degree=9, lam=np.exp(log_lam), **BOOK_POWERS)
+    return jp.fit(*POINTS, degree=9, lam=np.exp(log_lam), **CONVENTION)
 
 
 def matching_log_lam(printed, stated):
@@ -28,7 +29,7 @@ def matching_log_lam(printed, stated):
         return abs(fit(log_lam).coef - printed).max()
 
     # The book seems to have multiplied λ by N, so try that before searching.
-    times_n = stated + np.log(len(BOOK_X))
+    times_n = stated + np.log(len(POINTS[0]))
     if miss(times_n) < 0.005:
         return times_n
     return minimize_scalar(miss, bounds=(stated, stated + 4), options={"xatol": 1e-7}).x
@@ -42,7 +43,7 @@ def main(out):
         matched = matching_log_lam(printed, stated)
         ours, books = fit(stated), fit(matched)
         title = f"ln λ = {signed(stated)} (the book's table: {signed(matched, '.2f')})"
-        common.draw_sine(ax, title, BOOK_X, BOOK_T)
+        common.draw_sine(ax, title, *POINTS)
         common.draw_fit(ax, ours(GRID), "fit at the stated λ")
         ax.plot(GRID, books(GRID), color=COLORS["error"], ls=":", label="fit at the table's λ")
         table[f"ln λ = {stated}"] = ours.coef

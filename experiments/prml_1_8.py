@@ -5,15 +5,15 @@ The book's axis, −37.5 to −20, does not follow from eq. 1.4; this one shows 
 
 import _common as common
 import numpy as np
-from _common import BOOK_POWERS, BOOK_T, BOOK_X
 
 import jaxpoly as jp
 from jaxpoly.plot import figure, save
+from jaxpoly.prml import CONVENTION, POINTS
 
 
 def main(out):
     log_lams, test_set = np.linspace(-35, 2, 149), common.noisy_sine(100, seed=0)
-    grid = jp.sweep(BOOK_X, BOOK_T, [9], np.exp(log_lams), validation=test_set, **BOOK_POWERS)
+    grid = jp.sweep(*POINTS, [9], np.exp(log_lams), validation=test_set, **CONVENTION)
     rms = np.sqrt(grid.scores[["train", "validation"]].squeeze())
     finding = f"M = 9: test error is least at ln λ = {common.signed(np.log(grid.best().lam))}"
     print(f"{finding}, where it is {rms.validation.min().item():.3f}")

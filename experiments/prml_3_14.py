@@ -5,17 +5,16 @@ The book's curve looks like eq. 3.86 less (M + 1)/2 · ln 2π, so both are drawn
 
 import _common as common
 import numpy as np
-from _common import BOOK_ALPHA, BOOK_BETA, BOOK_POWERS, BOOK_T, BOOK_X
+from _common import BOOK_ALPHA, BOOK_BETA
 
 import jaxpoly as jp
 from jaxpoly.plot import figure, save
+from jaxpoly.prml import CONVENTION, POINTS
 
 
 def main(out):
     degrees = np.arange(10)
-    grid = jp.sweep(
-        BOOK_X, BOOK_T, degrees, [BOOK_ALPHA / BOOK_BETA], beta=BOOK_BETA, **BOOK_POWERS
-    )
+    grid = jp.sweep(*POINTS, degrees, [BOOK_ALPHA / BOOK_BETA], beta=BOOK_BETA, **CONVENTION)
     evidence = grid.scores.log_evidence.values[:, 0]
     curves = {
         "eq. 3.86": evidence,

@@ -2,11 +2,11 @@
 
 import _common as common
 import numpy as np
-from _common import BOOK_POWERS
 from scipy.stats import multivariate_normal, norm
 
 import jaxpoly as jp
 from jaxpoly.plot import figure, save
+from jaxpoly.prml import CONVENTION
 
 TRUE_WEIGHTS, NOISE, ALPHA = np.array([-0.3, 0.5]), 0.2, 2.0
 AXIS = np.linspace(-1, 1, 201)
@@ -16,7 +16,7 @@ WEIGHTS = np.dstack(np.meshgrid(AXIS, AXIS))
 def belief_after(x, t):
     if len(x) == 0:
         return multivariate_normal([0, 0], np.eye(2) / ALPHA)
-    posterior = jp.posterior(x, t, 1, ALPHA, 1 / NOISE**2, **BOOK_POWERS | {"domain": (-1, 1)})
+    posterior = jp.posterior(x, t, 1, ALPHA, 1 / NOISE**2, domain=(-1, 1), **CONVENTION)
     return multivariate_normal(posterior.mean, posterior.cov)
 
 

@@ -1,6 +1,8 @@
 """Polynomial and ridge regression on JAX: whole grids of degree × λ at once."""
 
+from jaxpoly import prml
 from jaxpoly._engine.route import compiling
+from jaxpoly._explore.api import Page, explore
 from jaxpoly._fitting.fit import fit
 from jaxpoly._fitting.learning_curve import LearningCurve, learning_curve
 from jaxpoly._fitting.many import Fits, fit_many
@@ -32,6 +34,7 @@ __all__ = [
     "Gaussian",
     "LearningCurve",
     "Model",
+    "Page",
     "Penalty",
     "Posterior",
     "Race",
@@ -44,6 +47,7 @@ __all__ = [
     "compiling",
     "descend",
     "design_matrix",
+    "explore",
     "fit",
     "fit_many",
     "learning_curve",
@@ -53,6 +57,7 @@ __all__ = [
     "loss",
     "plain_descent",
     "posterior",
+    "prml",
     "solve",
     "solve_grid",
     "sweep",

@@ -9,13 +9,14 @@ import pytest
 PACKAGE = Path(__file__).parents[1] / "jaxpoly"
 # A part may import only from itself and from the lines above its own.
 LAYERS = [
-    "core _files _text _pickling",
+    "core _files _text _pickling prml",
     "bases table plot",
     "_inputs",
     "_engine",
     "_model",
     "_fitting",
     "_study _race",
+    "_explore",
     "__init__",
     "cli sklearn",
     "__main__",

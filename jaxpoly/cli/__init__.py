@@ -8,14 +8,19 @@ import warnings
 from collections.abc import Sequence
 
 from jaxpoly import __version__
-from jaxpoly.cli import fit, predict, study
+from jaxpoly.cli import explore, fit, predict, study
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="jaxpoly", description="Polynomial and ridge regression.")
     parser.add_argument("--version", action="version", version=f"jaxpoly {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for name, module in {"study": study, "fit": fit, "predict": predict}.items():
+    for name, module in {
+        "study": study,
+        "fit": fit,
+        "predict": predict,
+        "explore": explore,
+    }.items():
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         command.set_defaults(execute=module.execute)
         module.add_options(command)
@@ -30,7 +35,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # the reader, such as head, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
-    except (ValueError, TypeError, OSError, MemoryError) as error:
+    except (ValueError, TypeError, OSError, MemoryError, ModuleNotFoundError) as error:
         print(f"jaxpoly: error: {str(error) or 'out of memory'}", file=sys.stderr)
         return 1
     return 0
