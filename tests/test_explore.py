@@ -280,6 +280,12 @@ def test_a_notebook_shows_a_page_of_the_users_truth_in_a_frame(show, tmp_path):
     assert [float(text.replace("−", "-")) for text in shown] == pytest.approx(expected, rel=1e-5)
 
 
+def test_a_grid_too_wild_for_an_automatic_choice_is_still_shown(show):
+    tab = show(jp.explore(*POINTS, degrees=9, lams=0, race=False)).wait()
+    assert tab.coef() == pytest.approx(jp.fit(*POINTS, 9).coef, rel=1e-5)
+    assert tab.page.locator("#automatic").count() == 0
+
+
 def test_simulated_noise_has_its_stated_size():
     x, targets = DRAWS.training(100, 0.5)
     test_x, test_t = DRAWS.test(0.1)

@@ -213,7 +213,7 @@ def _of_data(
     require_room(likely, cells * (2 * terms + 2) + (race_numbers(cells, terms) if race else 0))
     grid = sweep(x, y, degrees, lams, **rows, **settings)
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "The best cell lies on the edge")  # the map shows that
-        best, automatic = grid.best(), fit(x, y, **rows, **settings)
-    fits = measured(sample, _inputs.family(sample, **settings), grid, best, automatic)
+        warnings.filterwarnings("ignore", "The best cell lies on the edge")  # of fit's own grid
+        automatic = fit(x, y, **rows, **settings)
+    fits = measured(sample, _inputs.family(sample, **settings), grid, automatic)
     return fits, racing(fits, (sample.x[0], sample.y), None, settings) if race else None

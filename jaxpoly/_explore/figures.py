@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from bokeh.models import BasicTicker, ColumnDataSource, CustomJS, LogColorMapper, PlainText, Range1d
+from bokeh.models import BasicTicker, ColumnDataSource, LogColorMapper, PlainText, Range1d
 from bokeh.palettes import Viridis256
 from bokeh.plotting import figure
 from jaxtyping import Float
@@ -90,7 +90,7 @@ def _plot(x_range: Range, y_range: Range, x_name: str, y_name: str, **options: A
             major_tick_in=0,
         )
         if isinstance(axis.ticker, BasicTicker):
-            axis.ticker.desired_num_ticks = 4  # labels are slow to redraw
+            axis.ticker.desired_num_ticks = 5  # labels are slow to redraw
     plot.xgrid.visible, plot.ygrid.grid_line_color = False, "#EEEEEE"
     return plot
 
@@ -166,7 +166,6 @@ def _map(fits: Content) -> figure:
             width=1, height=1, source=picked, fill_color=None, line_color=outline, line_width=width
         )
     plot.scatter(source=_source("star"), marker="star", size=20, color="black", fill_color="white")
-    plot.js_on_event("tap", CustomJS(code="window.pickCell(cb_obj.x, cb_obj.y)"))
     return plot
 
 

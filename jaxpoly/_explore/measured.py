@@ -5,7 +5,7 @@ from jaxtyping import Int
 
 from jaxpoly import _inputs
 from jaxpoly._engine.problem import prepare
-from jaxpoly._explore.content import Content, Frame, Table, padded, rounded
+from jaxpoly._explore.content import Content, Frame, Range, Table, padded, rounded
 from jaxpoly._fitting.one_cell import model_of
 from jaxpoly._fitting.sweep import Sweep
 from jaxpoly._model.model import Model
@@ -14,10 +14,8 @@ from jaxpoly.bases import Family
 _MOST_DRAWN = 2000  # points; more would slow the sliders
 
 
-def measured(
-    sample: _inputs.Sample, family: Family, grid: Sweep, best: Model, automatic: Model
-) -> Content:
-    """`best` is the choice among the grid's cells. `automatic`, that of `fit`, may lie outside."""
+def measured(sample: _inputs.Sample, family: Family, grid: Sweep, automatic: Model) -> Content:
+    """`automatic` is the choice of `fit`, which may lie outside the grid."""
     x, y = sample.x[0], sample.y
     x_name = variable = sample.names[0]
     first_date = sample.origin if isinstance(sample.origin, np.datetime64) else None
@@ -46,18 +44,16 @@ def measured(
             at_nodes[row, column] = model.curve.at(frame.nodes[None])
     train, loo = np.sqrt(np.where(determined, [grid.scores.train, grid.scores.loo], np.nan))
 
-    star = [grid.degrees.tolist().index(best.degree), grid.lams.tolist().index(best.lam)]
+    star = grid._best_cell("auto")  # None if every fit is too wild to be chosen
     drawn = _thinned(x, y)
     rows = f"{len(y):,} rows"
     if len(drawn) < len(y):
         rows += f" fitted, {len(drawn):,} drawn"
-    highest = float(np.nanmax(train)) or 1.0
-    lowest = np.clip(np.fmin.reduce(loo, axis=None), 1e-12 * highest, highest)
     axes = ("degree", "lam")
     return Content(
         frame,
         controls={"degree": grid.degrees, "lam": grid.lams},
-        start=dict(zip(axes, star, strict=True)),
+        start=dict(zip(axes, star or (0, 0), strict=True)),
         tables={
             "x": Table((), frame.on_axis(x[drawn].astype(float))),
             "y": Table((), y[drawn]),
@@ -66,18 +62,28 @@ def measured(
             "coef": Table(axes, coef),
             "train": Table(axes, rounded(train)),
             "held_out": Table(axes, rounded(loo)),
-            "star": Table((), np.array(star)),
+            "star": Table((), np.array(star or (np.nan, np.nan))),
         },
-        ranges={"errors": (float(np.fmin(lowest, highest)) / 1.5, 1.5 * highest)},
+        ranges={"errors": _error_range(train, loo)},
         words={
             "title": f"{sample.y_name} against {sample.names[0]}",
             "rows": rows,
             "reference": f"automatic fit: {_describe(automatic)}",
             "held_out": "leave-one-out",
-            "star": "automatic choice on this grid",
+            "star": "automatic choice on this grid" if star else "",
             "variable": variable,
         },
     )
+
+
+def _error_range(train: np.ndarray, loo: np.ndarray) -> Range:
+    """For a logarithmic axis. It leaves out training errors near 0, and wild fits."""
+    least_train, least_loo = (np.fmin.reduce(errors, axis=None) for errors in (train, loo))
+    high = np.fmax(np.fmax.reduce(train, axis=None), least_loo)
+    if not 0 < high < np.inf:
+        high = 1.0
+    low = np.nanmax([least_train, least_loo / 5, 1e-12 * high])
+    return float(np.fmin(low, high)) / 1.3, 2 * float(high)
 
 
 def _describe(model: Model) -> str:

@@ -4,7 +4,7 @@ const byId = (id) => document.getElementById(id);
 const page = JSON.parse(byId("page-data").textContent);
 const state = { ...page.start }; // the position of each control
 const tables = {};
-const plots = {};
+const plots = {}; // Bokeh's views
 
 const FRAME_MS = 250; // for which Play shows each step
 const BAR_DECADES = 7; // the span of the coefficients' bars
@@ -52,9 +52,10 @@ function written(number, digits = 3) {
 }
 
 const isShown = (plot) => byId(`plot-${plot}`)?.offsetParent != null;
+const partOf = (plot, name) => plots[plot].model.document.get_model_by_name(name);
 
 function draw(plot, layer, columns) {
-  plots[plot].get_model_by_name(layer).data = columns;
+  partOf(plot, layer).data = columns;
 }
 
 /** A score against one control, with a dot at that control's position. */
@@ -84,7 +85,7 @@ function drawMap() {
   // Wild fits would use up the scale, so all that do worse than the stiffest share its colour.
   const stiffest = lookUp("held_out", { degree: 0, lam: positions("lam").at(-1) });
   const high = Math.max(stiffest || 0, 1.5 * low);
-  if (low < Infinity) plots.map.get_model_by_name("colors").setv({ low, high });
+  if (low < Infinity) partOf("map", "colors").setv({ low, high });
   byId("low").textContent = written(low);
   byId("high").textContent = written(high);
   const [degree, lam] = lookUp("star");
@@ -151,9 +152,8 @@ function showRace() {
 /** Bokeh lays out only sizes in pixels, so its labels are made to follow the page's own. */
 function scaleLabels() {
   const size = `${Math.round(0.85 * parseFloat(getComputedStyle(document.body).fontSize))}px`;
-  for (const plot of Object.values(plots)) {
-    const [{ below, left }] = plot.roots();
-    for (const axis of [...below, ...left]) {
+  for (const { model } of Object.values(plots)) {
+    for (const axis of [...model.below, ...model.left]) {
       axis.setv({ major_label_text_font_size: size, axis_label_text_font_size: size });
     }
   }
@@ -173,10 +173,15 @@ function move(changes) {
   else showRace();
 }
 
-window.pickCell = (x, y) => {
-  const [degree, lam] = [Math.round(x), Math.round(y)];
+function pickCell(degree, lam) {
   if (degree in page.controls.degree && lam in page.controls.lam) move({ degree, lam });
-};
+}
+
+function clickMap({ clientX, clientY }) {
+  const { left, top } = byId("plot-map").getBoundingClientRect();
+  const { x_scale, y_scale } = plots.map.frame;
+  pickCell(Math.round(x_scale.invert(clientX - left)), Math.round(y_scale.invert(clientY - top)));
+}
 
 let player = null;
 
@@ -198,15 +203,15 @@ function play() {
 
 for (const [name, table] of Object.entries(page.tables)) tables[name] = await unpack(table);
 for (const [name, item] of Object.entries(page.plots)) {
-  await Bokeh.embed.embed_item(item, `plot-${name}`);
-  plots[name] = Bokeh.documents.at(-1);
+  [plots[name]] = (await Bokeh.embed.embed_item(item, `plot-${name}`)).roots;
 }
 document.addEventListener("input", ({ target }) => {
   if (target.type === "radio") document.body.dataset[target.name] = target.value;
   move(target.type === "range" ? { [target.id]: target.valueAsNumber } : {});
 });
+byId("plot-map").addEventListener("click", clickMap);
 byId("play")?.addEventListener("click", () => (player ? pause() : play()));
-byId("automatic")?.addEventListener("click", () => window.pickCell(...lookUp("star")));
+byId("automatic")?.addEventListener("click", () => pickCell(...lookUp("star")));
 window.addEventListener("resize", scaleLabels);
 scaleLabels();
 move({});

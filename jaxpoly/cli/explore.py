@@ -26,11 +26,11 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("--no-race", action="store_true", help="leave out the optimisers, which is quicker")
     shared.add_table_options(parser)
     add("--y", metavar="COL", help="the column to fit")
-    for action in parser._actions:
+    for action in parser._actions:  # here the file is optional, and nothing is reported
         if action.dest == "file":
             action.nargs, action.required = "?", False
         if action.dest in ("level", "json"):
-            action.help = argparse.SUPPRESS
+            action.help, action.default = argparse.SUPPRESS, None
 
     add = parser.add_argument_group("without a file").add_argument
     add("--target", metavar="FORMULA", help="the truth (PRML's sin(2*pi*x))")
@@ -59,6 +59,8 @@ def _read(options: argparse.Namespace) -> dict[str, Any]:
 
 def execute(options: argparse.Namespace) -> None:
     shared.check_outputs({"--out": options.out}, [options.file] if options.file else [])
+    if options.json or options.level is not None:
+        raise ValueError("--json and --level are options of fit and predict, not of explore")
     if options.file and options.target:
         raise ValueError("--target is for simulated data, and cannot be given with a FILE")
     if not options.file and (options.x or options.y or options.weights or options.sigma):
