@@ -19,6 +19,7 @@ def main(out):
         x=np.linspace(0, 1, 25),
         noise=common.NOISE,
         datasets=100,
+        sampling="plain",
         lams=np.exp(log_lams),
         **common.book_gaussians(24),
     )

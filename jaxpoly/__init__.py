@@ -8,10 +8,13 @@ from jaxpoly._fitting.learning_curve import LearningCurve, learning_curve
 from jaxpoly._fitting.many import Fits, fit_many
 from jaxpoly._fitting.posterior import Posterior, posterior
 from jaxpoly._fitting.sweep import Sweep, sweep
-from jaxpoly._model.model import ExtrapolationWarning, Model, load
+from jaxpoly._load import load
+from jaxpoly._model.model import ExtrapolationWarning, Model
 from jaxpoly._race.api import compare_optimizers
 from jaxpoly._race.result import Race
 from jaxpoly._study.api import bias_variance, bootstrap
+from jaxpoly._study.estimators.trained import Trained
+from jaxpoly._study.estimators.tuned import Tuned
 from jaxpoly._study.result import Study
 from jaxpoly.bases import Basis, Penalty
 from jaxpoly.bases.design import design_matrix
@@ -41,6 +44,8 @@ __all__ = [
     "Sigmoidal",
     "Study",
     "Sweep",
+    "Trained",
+    "Tuned",
     "bias_variance",
     "bootstrap",
     "compare_optimizers",

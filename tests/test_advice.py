@@ -53,8 +53,7 @@ def test_a_summary_never_passes_over_a_lower_error_in_silence():
     assert "Passed over" not in str(clean)
     noisy = jp.bias_variance(np.exp, 3, noise=1e-9, **grid)
     assert noisy.best().degree == 0
-    assert "Passed over: degree 2" in str(noisy)
-    assert "infinite" in str(noisy)
+    assert "Infinite variance in 2 of the cells, at degree 1 to 2" in str(noisy)
     few = jp.bias_variance(np.exp, x=[0, 0.5, 1], noise=0, exact=True, degrees=[0, 3], lams=0)
     assert "Passed over: degree 3" in str(few)
     assert "too few distinct x" in str(few)

@@ -47,7 +47,14 @@ def test_study_writes_figures_and_the_library_scores(run, folder):
     np.testing.assert_allclose(
         pd.read_csv("a/b/scores.csv").error, study.scores.error.values.ravel()
     )
-    names = {"curves.png", "heat_maps.png", "sample_fits.png", "scores.csv", "settings.csv"}
+    names = {
+        "curves.png",
+        "heat_maps.png",
+        "sample_fits.png",
+        "scores.csv",
+        "settings.csv",
+        "study.nc",
+    }
     assert {file.name for file in (folder / "a/b").iterdir()} == names
 
 

@@ -17,6 +17,7 @@ LAYERS = [
     "_fitting",
     "_study _race",
     "_explore",
+    "_load",
     "__init__",
     "cli sklearn",
     "__main__",

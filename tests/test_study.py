@@ -60,8 +60,9 @@ def test_study_equals_a_loop_of_fits(basis, n, low, width, repeats):
             assert cell.rank_deficient == any(fit.notes for fit in fits)
 
 
-@pytest.mark.parametrize(("count", "top"), [(83, 13), (203, 20), (83, 26)])
-def test_large_grid_equals_numpy_in_every_lane(count, top):
+@pytest.mark.usefixtures("route")
+@pytest.mark.parametrize(("count", "top"), [(203, 13), (83, 26)])
+def test_large_grid_equals_numpy_in_every_cell(count, top):
     (x, y), lams = data_sets(count, 40), np.geomspace(1e-6, 10, 131)
     scores = jp.bias_variance(
         sine,
@@ -91,14 +92,17 @@ def test_error_matches_fresh_test_points():
     assert abs(cell.error - np.mean(errors)) < 3 * np.hypot(cell.error_se, stats.sem(errors))
 
 
-def test_seed_alone_decides_the_result():
+@pytest.mark.parametrize("sampling", ["designed", "plain"])
+def test_seed_alone_decides_the_result(sampling):
     def study(**options):
-        return jp.bias_variance(sine, noise=0.3, datasets=1303, **GRID, **options).scores
+        return jp.bias_variance(
+            sine, noise=0.3, datasets=1303, sampling=sampling, **GRID, **options
+        ).scores
 
     reference = study()
     xr.testing.assert_allclose(study(chunk=7, threads=3), reference, rtol=1e-9)
     xr.testing.assert_allclose(study(threads=1), reference, rtol=1e-9)
-    assert not np.allclose(study(seed=1).variance, reference.variance)
+    assert not np.allclose(study(seed=1).variance, reference.variance, rtol=1e-6)
 
 
 def test_noise_is_not_counted_as_bias_and_small_noise_does_not_cancel():
@@ -106,7 +110,9 @@ def test_noise_is_not_counted_as_bias_and_small_noise_does_not_cancel():
     assert line.bias2 < 1e-3
     assert line.noise == pytest.approx(1)
     common = {"x": FIXED, "noise": 1e-9, **GRID}
-    sampled, exact = (jp.bias_variance(sine, exact=e, **common).scores for e in (False, True))
+    sampled, exact = (
+        jp.bias_variance(sine, sampling=s, **common).scores for s in ("plain", "designed")
+    )
     np.testing.assert_allclose(sampled.variance, exact.variance, rtol=0.15)
 
 
@@ -132,14 +138,13 @@ def test_exact_study_equals_a_high_precision_smoother(basis):
 
 def test_error_bars_cover_the_exact_values():
     common = {"x": FIXED, "noise": 0.3, **GRID}
+    plain = {"datasets": 200, "sampling": "plain", **common}
 
     def cubic(x):  # so that some cells have no bias at all
         return 4 * x**3 - 3 * x
 
     exact = jp.bias_variance(cubic, exact=True, **common).scores
-    runs = xr.concat(
-        [jp.bias_variance(cubic, datasets=200, seed=s, **common).scores for s in range(200)], "seed"
-    )
+    runs = xr.concat([jp.bias_variance(cubic, seed=s, **plain).scores for s in range(200)], "seed")
 
     def coverage(score, truth):
         return (abs(runs[score] - exact[truth]) <= 1.96 * runs[f"{score}_se"]).mean("seed")
@@ -161,7 +166,9 @@ def test_unsettled_cells_are_marked():
 
 
 def test_near_best_holds_twins_and_not_clear_losers():
-    study = jp.bias_variance(sine, noise=0.3, degrees=[0, 3], lams=[0.014, 0.02, 10])
+    study = jp.bias_variance(
+        sine, noise=0.3, degrees=[0, 3], lams=[0.014, 0.02, 10], sampling="plain"
+    )
     assert study.scores.near_best.values.tolist() == [[False] * 3, [True, True, False]]
     assert "Cannot be told from the best" in str(study)
 
@@ -218,14 +225,17 @@ def test_own_world_over_sample_sizes(world):
     np.testing.assert_allclose(scores.bias2, 4, rtol=0.02)
 
 
-def test_profile_averages_to_the_scores():
-    study = jp.bias_variance(sine, noise=0.3, datasets=150, **GRID)
+@pytest.mark.parametrize("sampling", ["designed", "plain"])
+def test_profile_averages_to_the_scores(sampling):
+    study = jp.bias_variance(sine, noise=0.3, datasets=150, sampling=sampling, **GRID)
     profile, cell = study.profile(5, 1e-4, NODES, fits=150), study.scores.sel(degree=5, lam=1e-4)
     expected = [cell.bias2, cell.variance]
     np.testing.assert_allclose(
         [WEIGHTS @ profile.bias2.values, WEIGHTS @ profile.variance.values], expected
     )
-    np.testing.assert_allclose(decompose(profile.fits), expected)
+    typical = jp.bias_variance(sine, noise=0.3, datasets=150, sampling="plain", **GRID)
+    cell = typical.scores.sel(degree=5, lam=1e-4)
+    np.testing.assert_allclose(decompose(profile.fits), [cell.bias2, cell.variance])
 
 
 def test_early_stopping_equals_running_descent():

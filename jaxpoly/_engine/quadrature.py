@@ -20,8 +20,8 @@ _MOST_PANELS = 8192
 class Uniform(NamedTuple):
     """As much of a SciPy distribution as jaxpoly uses, without SciPy's import time."""
 
-    low: float
-    high: float
+    low: Any  # a number, or one for each input
+    high: Any
 
     def ppf(self, q: np.ndarray) -> np.ndarray:
         return self.low + q * (self.high - self.low)
@@ -31,14 +31,16 @@ class Uniform(NamedTuple):
 
 
 def nodes(
-    distribution: Any, integrands: Callable[[np.ndarray], Float[np.ndarray, "functions points"]]
+    distribution: Any,
+    integrands: Callable[[np.ndarray], Float[np.ndarray, "functions points"]],
+    panels: int = 32,
 ) -> tuple[Float[np.ndarray, " nodes"], Float[np.ndarray, " nodes"]]:
     """Points and weights that average all the integrands to about 1e-12 of their size.
 
     It works in quantiles, which needs no density. Negative ones count from the upper end, so
     that both tails lie at 0, where floats are dense.
     """
-    edges = np.linspace(-0.5, 0.5, 33)
+    edges = np.linspace(-0.5, 0.5, panels + 1)
     starts, widths = edges[:-1], np.diff(edges)
     points, weights = [], []
     settled: Any = 0.0

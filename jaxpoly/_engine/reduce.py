@@ -130,15 +130,21 @@ def reduce_sets(
     space: Space,
     inputs: Float[np.ndarray, "kernel_inputs sets n"],
     y: Float[np.ndarray, "sets n"],
+    roots: Float[np.ndarray, "sets n"] | None,
     room: int,
 ) -> Float[np.ndarray, "room terms+1 terms+1"]:
-    """The triangle of each of many data sets. Entries past the last are padding."""
+    """The triangle of each data set, with √w as `roots`. Entries past the last are padding."""
     count, n = y.shape
     inputs, y = pad(inputs.swapaxes(0, 1), room).swapaxes(0, 1), pad(y, room)
     terms, R = space.kernel_terms(), None
     for rows in chunks(n, space.size, route):
         shape = block_shape(rows.stop - rows.start, space.size, route)
-        packed = pack(inputs[..., rows], y[:, rows], 1.0, shape)
+        packed = pack(
+            inputs[..., rows],
+            y[:, rows],
+            1.0 if roots is None else pad(roots, room)[:, rows],
+            shape,
+        )
         part = route.run(_reduce_each, terms, *packed, count, together=route.together)
         R = part if R is None else AT_ONCE.run(triangle, np.concatenate([R, part], axis=1))
     return np.asarray(R)

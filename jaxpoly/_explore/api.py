@@ -20,7 +20,7 @@ from jaxpoly._files import replacing
 from jaxpoly._fitting.fit import fit
 from jaxpoly._fitting.sweep import sweep
 from jaxpoly._inputs import Values
-from jaxpoly._study import sources
+from jaxpoly._study import distributions
 from jaxpoly.bases import NAMES
 
 _DEGREES = range(10)
@@ -160,8 +160,9 @@ def _simulation(
     seed: _inputs.Seed,
 ) -> Simulation:
     low, high = _inputs.span("domain", (0, 1) if domain is None else domain)[:, 0].tolist()
+    checked = distributions.function("truth", sine if truth is None else truth, flat=True)
     return Simulation(
-        truth=sine if truth is None else sources.function("truth", truth),
+        truth=lambda x: checked(x[None]),
         span=(low, high),
         sizes=_stops("n", _SIZES if n is None else n, _inputs.whole, least=2, most=2000),
         noises=_stops("noise", _NOISES if noise is None else noise, _inputs.number),

@@ -97,7 +97,7 @@ def level(value: Number) -> float:
     return float(value)
 
 
-def axis(name: str, values: Grid, check: Callable, **limits: float) -> np.ndarray:
+def axis(name: str, values: Grid, check: Callable, **limits: object) -> np.ndarray:
     """One axis of a grid, in the order given, with `check` applied to every entry."""
     if (
         isinstance(values, Sized)

@@ -336,21 +336,3 @@ class Model(Fitted):
     @_text.printed
     def __repr__(self) -> str:
         return summary.describe(self)
-
-
-def load(path: str | os.PathLike) -> Model:
-    """Read a model that `Model.save` wrote. No code is run from the file.
-
-    Args:
-        path: the file.
-
-    Returns:
-        A `Model` with the same predictions and intervals, but without the data.
-
-    >>> import tempfile, jaxpoly as jp
-    >>> with tempfile.TemporaryDirectory() as folder:
-    ...     jp.fit([0, 5, 10], [1, 11, 21], 1).save(f"{folder}/line.json")
-    ...     load(f"{folder}/line.json").coef.round(12).tolist()
-    [1.0, 2.0]
-    """
-    return Model(**storage.read(path))

@@ -1,6 +1,7 @@
-"""Bias-variance studies, in the order that data flows.
+"""Bias-variance studies: a source of data sets, an estimator and a measure of error.
 
-`api` checks the arguments. `sources` supplies data sets. `measure` fixes the basis and the measure
-of error. `run` gets the moments of the fits from `exact`, or from `simulate` a `chunk` at a time.
-`error_bars` turns those into scores, and `result` labels them.
+`api` checks the arguments. `sources` supplies data sets, drawn from `distributions` as `sampling`
+chooses. `measure` fixes the test points. `simulate` streams the data sets through one of the
+`estimators`, keeping only a `tally`. `error_bars` turns tallies into scores, `run` marks the cells,
+and `result` labels them.
 """

@@ -1,234 +1,265 @@
 """The two ways to ask for a study: with a known truth, or by resampling real data."""
 
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from jaxpoly import _inputs
-from jaxpoly._engine.quadrature import Uniform
+from jaxpoly._inputs import Values
 from jaxpoly._study import measure, sources
-from jaxpoly._study.exact import noiseless
+from jaxpoly._study.distributions import DistributionLike, describe
+from jaxpoly._study.estimators.choice import EstimatorLike, Recipe, estimator_for
+from jaxpoly._study.replay import Replay
 from jaxpoly._study.result import Study
-from jaxpoly._study.run import Options, Run, execute
-from jaxpoly.bases import Basis, Family
+from jaxpoly._study.run import Options, execute
+from jaxpoly._study.scores import Level, Outcome
+from jaxpoly._study.table import table_of
+from jaxpoly._study.world import Noise, World, agree, place_of
+from jaxpoly.bases import Basis
 from jaxpoly.bases.family import span_of
 
-# No λ = 0: with random inputs its variance is infinite from degree (n − 1)/2.
-DEFAULT_LAMS = np.exp(np.linspace(-14, 4, 37))
-MAX_POINTS = 10**8  # in one drawn data set
+_DATASETS, _MOST_FOR_PRECISION = 1000, 2**20  # by default
 
 
 def bias_variance(
     f: Callable,
-    n: Any = None,
+    n: _inputs.Grid | None = None,
     *,
-    noise: float | Callable,
+    noise: _inputs.Grid | Callable,
     datasets: int | None = None,
-    domain: Any = None,
-    degrees: Any = None,
-    lams: Any = None,
-    seed: int = 0,
-    data: tuple[ArrayLike, ArrayLike] | None = None,
-    x: ArrayLike | None = None,
+    precision: float | None = None,
+    sampling: str = "designed",
+    domain: _inputs.Domain = None,
+    degrees: _inputs.Grid | None = None,
+    lams: _inputs.Grid | None = None,
+    seed: _inputs.Seed = 0,
+    data: tuple[Values, Values] | None = None,
+    x: Values = None,
     exact: bool = False,
-    inputs: Any = None,
-    test: Any = None,
-    noise_shape: Any = None,
-    steps: Any = None,
+    dimension: int | None = None,
+    inputs: DistributionLike = None,
+    test: DistributionLike = None,
+    noise_shape: DistributionLike = None,
+    steps: _inputs.Grid | None = None,
     basis: str | Basis = "scaled",
     penalize_intercept: bool = False,
+    estimator: EstimatorLike = None,
+    grid: Mapping[str, Any] | None = None,
     chunk: int | None = None,
     threads: int | None = None,
     progress: bool | None = None,
 ) -> Study:
-    """Split the error of every degree × λ into bias², variance and noise (PRML section 3.2).
+    """Split each fit's expected error: E (fit − y)² = bias² + variance + noise (PRML section 3.2).
 
     Args:
         f: the truth, a function of an array in NumPy or `jax.numpy`.
-        n: points in each data set (25); a sequence adds an axis.
-        noise: its standard deviation, a number or a function of x.
-        datasets: how many to draw (1000).
+        n: points in each data set (25). A sequence adds the axis "n".
+        noise: its standard deviation: a number, a function of x, or a sequence, which adds the
+            axis "noise_level".
+        datasets: how many to draw (1000); with `precision`, the most (about a million).
+        precision: run until every finite error has a standard error of this share of it, or less.
+        sampling: "designed" chooses the inputs well and averages the noise out where it can;
+            "plain" draws both independently, as textbooks do.
         domain: what the basis maps to [−1, 1], and where x is uniform unless `inputs` says
             otherwise. By default (0, 1), or the range of the x that are given.
         degrees, lams: the grid; by default 0 … 15, and ln λ = −14 … 4.
-        data: (x, y) of shape (datasets, n), instead of drawing them.
-        x: fixed inputs for every data set. With `exact=True` nothing is sampled.
+        seed: a whole number or a JAX key.
+        data: (x, y), with y of shape (datasets, n), instead of drawing them.
+        x: fixed inputs for every data set. A linear fit then needs no sampling at all.
+        exact: insist on that.
+        dimension: the number of inputs. Functions of x then take (N, dimension).
         inputs: the distribution of x: (low, high), a SciPy distribution, or a function of
-            (rng, shape).
+            (rng, shape). One in a single variable serves each input.
         test: the distribution that errors are averaged over, or an array of points; by default
             that of the inputs.
         noise_shape: a SciPy distribution or a function of (rng, shape), in place of the
             Gaussian. It is scaled to mean 0 and standard deviation `noise`.
         steps: step counts, instead of `lams`, to study plain gradient descent stopped early.
+        basis, penalize_intercept: as in `fit`. `Features` may be drawn anew for each data set.
+        estimator: in place of ridge regression: `Tuned`, `Trained`, a scikit-learn regressor, or
+            a JAX function of (key, x, y, x_test, **settings) that returns predictions.
+        grid: settings of the last two, as a dict of lists. Each key becomes an axis.
         chunk, threads: data sets in one call, and calls at once. Neither changes the result.
         progress: by default, a bar appears on a terminal or in a notebook after three seconds.
+
+    Returns:
+        A `Study`, with the `scores` of every cell and the `best` one.
+
+    >>> study = bias_variance(lambda x: 2 * x, x=[0, 0.5, 1], noise=3, degrees=0, lams=0)
+    >>> [round(study.scores[name].item(), 4) for name in ("bias2", "variance", "noise")]
+    [0.3333, 3.0, 9.0]
     """
-    target, level, seed = sources.function("f", f), sources.noise_level(noise), _inputs.seed(seed)
-    _exclude("data", data, {"x": x, "inputs": inputs, "noise_shape": noise_shape})
-    _exclude("x", x, {"inputs": inputs})
-    _exclude("steps", steps, {"lams": lams})
-    if _inputs.flag("exact", exact):
-        _exclude("exact=True", exact, {"data": data, "steps": steps})
-        if x is None:
-            raise ValueError("exact=True needs fixed inputs: pass x=")
-
-    scale = None if domain is None else _inputs.span("domain", domain)
-    inputs = sources.distribution("inputs", inputs)
-    if data is not None:
-        each_size = [sources.given(data)]
-        _agree("n", n, each_size[0].n, "data")
-        _agree("datasets", datasets, each_size[0].count, "data")
-    else:
-        count = _inputs.whole("datasets", 1000 if datasets is None else datasets, least=1)
-        draws, sizes = _draws(x, n, inputs, scale)
-        shape = sources.unit_noise(noise_shape)
-        each_size = [
-            sources.drawn(target, level, shape, draws, size, count, seed) for size in sizes
-        ]
-    scale = each_size[0].span if scale is None else scale
-    if test is None:
-        test = Uniform(*scale[:, 0]) if inputs is None else inputs
-    elif not isinstance(test, Uniform):
-        test = sources.distribution("test", test)
-
-    family = measure.family_for(each_size[0], basis, penalize_intercept, scale)
-    degrees, axis, values = _grid(family, degrees, 15, lams, steps, each_size)
-    options, runs = _options(chunk, threads, progress), []
-    for source in each_size:
-        least_lam = values.min() if axis == "lam" else 1.0
-        space = measure.space_for(source, family, int(degrees.max()), least_lam)
-        points = measure.test_points(space, test, target, level)
-        measured = measure.measure(source, family, space, degrees, points, level(points.x[0]))
-        runs.append(
-            Run(measured, axis, values, noiseless(measured, target, level) if exact else None)
+    recipe = Recipe(estimator, grid, degrees, lams, steps, basis, penalize_intercept, highest=15)
+    recipe.check()
+    _exclude("data", data, x=x, inputs=inputs, noise_shape=noise_shape, precision=precision)
+    _exclude("x", x, inputs=inputs)
+    designed = _inputs.one_of("sampling", sampling, ("designed", "plain")) == "designed"
+    averaged = designed and recipe.is_linear and data is None
+    is_exact = averaged and x is not None
+    if _inputs.flag("exact", exact) and not is_exact:
+        raise ValueError(
+            'exact=True needs fixed inputs: pass x=, and no data, estimator or sampling="plain"'
         )
+    noises: list[Noise] = (
+        [noise] if callable(noise) else _inputs.axis("noise", noise, _inputs.number).tolist()
+    )
+    place = place_of(data, x, n, dimension, inputs, domain, _inputs.seed(seed))
+    world = World.of(place, f, test, noise_shape, designed, averaged)
+    if place.given is not None:
+        agree("datasets", datasets, len(place.given.y), "data")
+        datasets = len(place.given.y)
+    options = _options(datasets, precision, chunk, threads, progress)
+    if is_exact:
+        options = options._replace(datasets=1, precision=None)
 
-    settings: dict[str, Any] = {
-        "target": _describe(f),
-        "noise": _describe(noise) if callable(noise) else float(noise),
-        "inputs": "given" if data is not None else "fixed" if x is not None else _describe(draws),
-        "test": _describe(test),
-        "exact": int(exact),
-    }
-    if x is not None:
-        settings["x"] = draws
-    if not exact:
-        settings["datasets"] = each_size[0].count
-    if not exact and data is None:
-        settings |= {"seed": _storable(seed), "noise_shape": _describe(noise_shape or "Gaussian")}
-    return Study([execute(run, options) for run in runs], np.ndim(n) > 0, degrees, target, settings)
+    # Noise that is averaged out only scales, so one run serves every level of it.
+    shared = [noises] if averaged else [[level] for level in noises]
+    runs = [
+        run
+        for size in place.sizes
+        for each in shared
+        for run in _run(world, recipe, size, each, options)
+    ]
+
+    settings: dict[str, Any] = {"target": describe(f), **world.settings(), "exact": int(is_exact)}
+    if data is None and not is_exact:
+        settings |= {"sampling": sampling, "noise_shape": describe(noise_shape or "Gaussian")}
+    outer = {"n": np.array(place.sizes), "noise_level": np.array(noises)}
+    if np.ndim(n) == 0:
+        settings["n"] = int(outer.pop("n")[0])
+    if callable(noise) or not np.ndim(noise):  # type: ignore[arg-type]
+        settings["noise"] = describe(noise) if callable(noise) else noises[0]
+        del outer["noise_level"]
+    return _study(outer, runs, settings, options)
+
+
+def _run(
+    world: World, recipe: Recipe, n: int, noises: list[Noise], options: Options
+) -> list[tuple[Outcome, Replay]]:
+    """One run at one sample size, and its outcome at each level of noise."""
+    loudest = noises[0] if callable(noises[0]) else max(noises)  # type: ignore[type-var]
+    source, test, domain = world.source(n, loudest), world.test(loudest), world.place.domain
+    varying = test.level if callable(loudest) and world.averaged else None
+    estimator = estimator_for(recipe, source, domain, test, varying)
+    levels = [_level(estimator.measure, estimator.unit, noise) for noise in noises]
+    outcomes = execute(estimator, levels, options)
+    return [
+        (
+            outcome,
+            Replay(
+                estimator,
+                world.source(n, noise).plain(),
+                world.f,
+                level.scale,
+                outcome.datasets,
+                domain,
+            ),
+        )
+        for noise, level, outcome in zip(noises, levels, outcomes, strict=True)
+    ]
 
 
 def bootstrap(
-    x: ArrayLike,
-    y: ArrayLike,
-    degrees: Any = None,
-    lams: Any = None,
+    x: Values,
+    y: Values,
+    degrees: _inputs.Grid | None = None,
+    lams: _inputs.Grid | None = None,
     *,
-    validation: tuple[ArrayLike, ArrayLike] | None = None,
-    datasets: int = 1000,
-    seed: int = 0,
+    validation: tuple[Values, Values] | None = None,
+    datasets: int | None = None,
+    precision: float | None = None,
+    seed: _inputs.Seed = 0,
     basis: str | Basis = "scaled",
     penalize_intercept: bool = False,
-    domain: Any = None,
+    domain: _inputs.Domain = None,
     missing: str = "raise",
+    estimator: EstimatorLike = None,
+    grid: Mapping[str, Any] | None = None,
     chunk: int | None = None,
     threads: int | None = None,
     progress: bool | None = None,
 ) -> Study:
-    """A study of real data, refitted on `datasets` resamples with replacement.
+    """A study of real data, refitted on resamples: error = (bias² + noise) + variance.
 
-    With no known truth, error splits only into `variance` and `bias2_plus_noise`. Both are
-    measured on `validation`, or else on a random quarter of the rows, which no fit sees.
+    With no known truth, bias² and noise cannot be told apart. The arguments that are not listed
+    here are those of `bias_variance`.
+
+    Args:
+        x, y, missing: as in `fit`.
+        degrees: by default 0 … 10.
+        validation: (x, y) to measure errors on; by default a random quarter of the rows, which
+            no fit sees.
+        datasets: how many resamples to draw, with replacement (1000).
+
+    Returns:
+        A `Study`, whose scores are `variance`, `bias2_plus_noise` and `error`.
+
+    >>> x = np.linspace(-1, 1, 40)
+    >>> int(bootstrap(x, x**2, degrees=[0, 1, 2], lams=1e-9).best().degree)
+    2
     """
+    recipe = Recipe(estimator, grid, degrees, lams, None, basis, penalize_intercept, highest=10)
+    recipe.check()
     sample, seed = _inputs.sample(x, y, missing=missing), _inputs.seed(seed)
-    if len(sample.x) > 1:
-        raise ValueError(f"x must have one column in a study, got {len(sample.x)}")
-    scale = (
-        span_of(sample.x) if domain is None else _inputs.span("domain", domain, 1, sample.origin)
-    )
+    options, scale = _options(datasets, precision, chunk, threads, progress), span_of(sample.x)
+    if domain is not None:
+        scale = _inputs.span("domain", domain, len(sample.x), sample.origin)
     training, held = _inputs.hold_out(sample, validation, missing, seed)
-    source = sources.resampled(training, _inputs.whole("datasets", datasets, least=1), seed)
-    family = measure.family_for(source, basis, penalize_intercept, scale)
-    degrees, axis, values = _grid(family, degrees, 10, lams, None, [source])
-    space = measure.space_for(source, family, int(degrees.max()), values.min())
-    held = held._replace(weights=np.full(len(held.y), 1 / len(held.y)))
-    run = Run(
-        measure.measure(source, family, space, degrees, held, np.zeros(len(held.y))),
-        axis,
-        values,
-        None,
-    )
-    settings = {"datasets": source.count, "seed": _storable(seed), "test_points": len(held.y)}
-    return Study([execute(run, _options(chunk, threads, progress))], False, degrees, None, settings)
+    source = sources.resampled(training, seed)
+    made = estimator_for(recipe, source, scale, measure.held_out(held), None)
+    (outcome,) = execute(made, [Level(0.0, 0.0)], options)
+    replay = Replay(made, source, None, 0.0, outcome.datasets, scale)
+    return _study({}, [(outcome, replay)], {"n": source.n, "test_points": len(held.y)}, options)
 
 
-def _exclude(name: str, value: Any, others: dict[str, Any]) -> None:
+def _exclude(name: str, value: object, **others: object) -> None:
     for other, given in others.items():
         if value is not None and given is not None:
             raise ValueError(f"{other} cannot be given together with {name}")
 
 
-def _agree(name: str, value: Any, actual: int, source: str) -> None:
-    if value is not None and not np.array_equal(value, actual):
-        raise ValueError(f"{name} must be left out or be {actual}, as in {source}; got {value}")
+def _level(points: measure.Measure, unit: float, noise: Noise) -> Level:
+    if callable(noise):
+        return Level(float(points.weights @ (points.levels / unit) ** 2), scale=1.0)
+    return Level((noise / unit) ** 2, scale=(noise / unit) ** 2)
 
 
-def _draws(x: Any, n: Any, inputs: Any, scale: np.ndarray | None) -> tuple[Any, list[int]]:
-    """Fixed inputs or their distribution, and the sample sizes."""
-    if x is not None:
-        fixed = _inputs.column("x", _inputs.reals("x", x)).astype(float)
-        _agree("n", n, len(fixed), "x")
-        return fixed, [len(fixed)]
-    if inputs is None:
-        inputs = Uniform(0.0, 1.0) if scale is None else Uniform(*scale[:, 0].tolist())
-    sources.sampler("inputs", inputs)
-    return inputs, _inputs.axis(
-        "n", 25 if n is None else n, _inputs.whole, least=1, most=MAX_POINTS
-    ).tolist()
-
-
-def _grid(
-    family: Family,
-    degrees: Any,
-    highest: int,
-    lams: Any,
-    steps: Any,
-    each_size: list[sources.Source],
-) -> tuple[np.ndarray, str, np.ndarray]:
-    degrees = _inputs.degrees(degrees, family, highest)
-    family.one_nest(degrees, "a study")
-    if steps is None:
-        axis, values = (
-            "lam",
-            _inputs.axis("lams", DEFAULT_LAMS if lams is None else lams, _inputs.number),
-        )
-    else:
-        axis, values = "step", _inputs.axis("steps", steps, _inputs.whole, most=2**53)
-    _inputs.cells(each_size, degrees, values, terms=family.size(int(degrees.max())))
-    return degrees, axis, values
-
-
-def _options(chunk: Any, threads: Any, progress: Any) -> Options:
+def _options(
+    datasets: int | None,
+    precision: float | None,
+    chunk: int | None,
+    threads: int | None,
+    progress: bool | None,
+) -> Options:
+    if datasets is None:
+        datasets = _DATASETS if precision is None else _MOST_FOR_PRECISION
     return Options(
+        _inputs.whole("datasets", datasets, least=1),
+        None if precision is None else _inputs.number("precision", precision, positive=True),
         None if chunk is None else min(1024, _inputs.whole("chunk", chunk, least=1)),
         None if threads is None else _inputs.whole("threads", threads, least=1, most=4096),
         None if progress is None else _inputs.flag("progress", progress),
     )
 
 
-def _describe(thing: Any) -> str:
-    if isinstance(thing, Uniform):
-        return f"uniform({thing.low}, {thing.high})"
-    if hasattr(thing, "dist"):  # a frozen SciPy distribution
-        arguments = [*map(str, thing.args), *(f"{k}={v}" for k, v in thing.kwds.items())]
-        return f"{thing.dist.name}({', '.join(arguments)})"
-    if isinstance(thing, str) or callable(thing):
-        return getattr(thing, "__name__", str(thing))
-    return f"{np.size(thing)} points"
-
-
-def _storable(seed: int) -> int | str:
-    return seed if seed < 2**31 else str(seed)  # netCDF 3 has no 64-bit integers
+def _study(
+    outer: dict[str, np.ndarray],
+    runs: list[tuple[Outcome, Replay]],
+    settings: dict[str, Any],
+    options: Options,
+) -> Study:
+    outcomes, replays = [run[0] for run in runs], [run[1] for run in runs]
+    failures = [failure for outcome in outcomes for failure in outcome.failures]
+    if all(outcome.values["failed"].all() for outcome in outcomes):
+        raise ValueError(f"no cell could be scored. {failures[0]}")
+    if failures:
+        more = f" (and {len(failures) - 1} more; see `failed`)" if len(failures) > 1 else ""
+        warnings.warn(failures[0] + more, stacklevel=3)
+    estimator = replays[0].estimator
+    settings |= estimator.settings() | {"seed": estimator.source.seed}
+    if options.precision:
+        settings["precision"] = options.precision
+    table = table_of(outer, estimator.axes, outcomes, settings, has_truth=replays[0].f is not None)
+    return Study(table, tuple(replays), device=outcomes[0].device)

@@ -1,95 +1,82 @@
-"""What all the data sets of a study share: the basis, and the measure of a fit's error."""
+"""The measure of a fit's error: weighted points that stand for the test distribution."""
 
-from dataclasses import replace
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Float
 
 from jaxpoly import _inputs
 from jaxpoly._engine import quadrature
-from jaxpoly._engine.problem import prepare, unit_of
-from jaxpoly._engine.quadrature import Uniform
-from jaxpoly._engine.reduce import reduce
+from jaxpoly._engine.problem import unit_of
+from jaxpoly._engine.shapes import power_of_two
 from jaxpoly._inputs import Sample
-from jaxpoly._study import sources
-from jaxpoly._study.sources import Function, Source
-from jaxpoly.bases import Family, Space, Span
-from jaxpoly.bases.family import union
+from jaxpoly._study.distributions import Columns, Distribution, Function
+from jaxpoly._study.sampling import even_points
+
+_MOST_NUMBERS = 2**21  # in a sample of test points
+_MOST_SOBOL_INPUTS = 1024
 
 
-class Setup(NamedTuple):
-    """With c a fit's working coefficients, its mean squared distance from the truth, over the
-    test distribution and in units of `unit`², is ‖metric · c − target‖² + beyond.
-    """
+class Measure(NamedTuple):
+    points: Sample  # y is the truth, or held-out data; the weights add up to 1
+    levels: Float[np.ndarray, " points"]  # of the noise; 0 if y holds it already
+    sampled: bool  # the points are a random sample, whose luck belongs in the error bars
 
-    source: Source
-    family: Family
-    space: Space
-    sizes: Int[np.ndarray, " degrees"]
-    unit: float
-    metric: Float[np.ndarray, "terms terms"]
-    target: Float[np.ndarray, " terms"]
-    beyond: float  # the part of the truth that no fit in this basis can reach
-    noise: float
+    @property
+    def weights(self) -> Float[np.ndarray, " points"]:
+        return np.asarray(self.points.weights)
 
 
-def family_for(source: Source, basis: Any, penalize_intercept: Any, domain: Span) -> Family:
-    inside = Uniform(*source.span[:, 0]).ppf(np.linspace(0.05, 0.95, 7))
-    sample = Sample((inside if source.fixed_x is None else source.fixed_x)[None], np.zeros(0))
-    family = _inputs.family(sample, basis, penalize_intercept)
-    return replace(family, span=source.span, domain=domain)
+def _equally(x: Columns, y: np.ndarray, levels: np.ndarray, sampled: bool) -> Measure:
+    return Measure(Sample(x, y, np.full(len(y), 1 / len(y))), levels, sampled)
 
 
-def space_for(source: Source, family: Family, degree: int, least_lam: float) -> Space:
-    # Terms that the data do not determine take their size from the whole domain.
-    if source.fixed_x is not None or family.size(degree) > source.n:
-        family = replace(family, span=union(source.span, family.domain))
-    if source.fixed_x is None:
-        return family.space(degree)
-    sample = Sample(source.fixed_x[None], np.zeros(source.n))
-    return prepare(sample, family, degree, least_lam).space.with_std(None)
+def held_out(sample: Sample) -> Measure:
+    return _equally(sample.x, sample.y, np.zeros(len(sample.y)), sampled=True)
 
 
-def test_points(space: Space, test: Any, f: Function, level: Function) -> Sample:
-    """Weighted points, and the truth at them, that stand for the test distribution."""
-    if hasattr(test, "ppf"):
-        rough = test.ppf(np.linspace(0.01, 0.99, 64))
-        truth = f(rough)
-        centre, unit = np.median(truth), unit_of(np.append(truth, level(rough)))
+class Test(NamedTuple):
+    """What errors are averaged over, and the truth there."""
+
+    where: Distribution | Columns
+    f: Function
+    level: Function
+    seed: int
+
+    def measure(self, terms: Callable[[Columns], np.ndarray] | None, most: int) -> Measure:
+        """For fits that are sums of `terms`, if known. A sample has up to `most` points."""
+        where = self.where
+        if not isinstance(where, Distribution):
+            return _equally(where, self.f(where), self.level(where), sampled=False)
+        if where.inputs == 1 and where.has_quantiles:
+            return self._by_quadrature(where, terms)
+        rng = np.random.default_rng([self.seed, 0, 2])
+        count = min(most, power_of_two(_MOST_NUMBERS // where.inputs, least=512))
+        if where.has_quantiles and where.inputs <= _MOST_SOBOL_INPUTS:
+            x = where.at(even_points(where.inputs, count, rng))
+        else:
+            x = where.draw(rng, (count,))
+        return _equally(x, self.f(x), self.level(x), sampled=True)
+
+    def _by_quadrature(self, where: Distribution, terms: Callable | None) -> Measure:
+        rough = where.at(np.linspace(0.01, 0.99, 64)[:, None])
+        truth = self.f(rough)
+        centre, unit = np.median(truth), unit_of(np.append(truth, self.level(rough)))
 
         def integrands(x: np.ndarray) -> np.ndarray:
-            swing, terms = (f(x) - centre) / unit, space.terms(x[None])
-            squares = np.vstack([swing, level(x) / unit, terms]) ** 2
+            swing = (self.f(x[None]) - centre) / unit
+            rows = [swing, self.level(x[None]) / unit, *([] if terms is None else [terms(x[None])])]
             # The small constants keep rounding noise in a flat f from counting as roughness.
-            return np.vstack([swing + 1e-3, squares + 1e-6])
+            return np.vstack([swing + 1e-3, np.vstack(rows) ** 2 + 1e-6])
 
-        x, weights = quadrature.nodes(test, integrands)
-        return Sample(x[None], f(x), weights)
-    x = sources.pilot("test", test) if callable(test) else _inputs.reals("test", test).ravel()
-    return Sample(x[None], f(x), np.full(len(x), 1 / len(x)))
+        # An estimator without terms must predict at every point, so it starts with fewer.
+        x, weights = quadrature.nodes(where.given, integrands, panels=8 if terms is None else 32)
+        return Measure(Sample(x[None], self.f(x[None]), weights), self.level(x[None]), False)
 
 
-def measure(
-    source: Source,
-    family: Family,
-    space: Space,
-    degrees: np.ndarray,
-    test: Sample,
-    levels: np.ndarray,
-) -> Setup:
-    """`levels` are the noise's standard deviations at the test points."""
-    unit = unit_of(np.concatenate([test.y, levels, source.read(slice(0, 1))[1][0]]))
-    R = reduce(space, test, unit)
-    noise = np.average((levels / unit) ** 2, weights=test.weights)
-    return Setup(
-        source,
-        family,
-        space,
-        family.sizes(degrees),
-        unit,
-        R[:-1, :-1],
-        R[:-1, -1],
-        R[-1, -1] ** 2,
-        noise,
-    )
+def points_of(name: str, given: _inputs.Values, inputs: int) -> Columns:
+    x = _inputs.reals(name, given).astype(float)
+    if inputs > 1 and x.shape[-1:] != (inputs,):
+        raise ValueError(f"{name} must have {inputs} columns, got shape {x.shape}")
+    return x.reshape(-1, inputs).T

@@ -1,257 +1,203 @@
-"""A finished study: labelled scores, a summary, and one cell in detail."""
+"""A finished study: its labelled scores, and one cell in detail."""
 
 from __future__ import annotations
 
+import functools
+import os
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from jaxtyping import Int
-from numpy.typing import ArrayLike
 
 from jaxpoly import _inputs, _text
+from jaxpoly._engine.process import where_jax_runs
 from jaxpoly._pickling import HoldsFunctions
-from jaxpoly._study.run import Outcome, profile
-from jaxpoly._study.sources import Function
+from jaxpoly._study import storage, summary
+from jaxpoly._study.measure import points_of
+from jaxpoly._study.replay import Replay
+from jaxpoly._study.table import OUTER, Table
 
 if TYPE_CHECKING:
     import xarray as xr
 
-# Without a known truth, bias² and noise cannot be told apart.
-_BOOTSTRAP_NAMES = {"bias2": "bias2_plus_noise", "bias2_se": "bias2_plus_noise_se"}
-_NEEDS_TRUTH = ("noise", "bias2_unbiased", "bias2_unbiased_se")
+_KINDS = ("maps", "curves", "fits", "tradeoff", "sources")
+_CURVE_POINTS = 201
+_FOR_A_FIGURE = 500  # data sets behind a mean fit
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Study(HoldsFunctions):
-    """What `bias_variance` and `bootstrap` return."""
+    """What `bias_variance` and `bootstrap` return. Print it for a summary."""
 
-    _outcomes: list[Outcome]  # one for each sample size
-    _n_axis: bool
-    _degrees: Int[np.ndarray, " degrees"]
-    _target: Function | None
-    _settings: dict[str, Any]
-
-    def _labelled(self, outcome: Outcome) -> xr.Dataset:
-        import xarray as xr
-
-        run, unit = outcome.run, outcome.run.setup.unit
-        with np.errstate(over="ignore"):
-            scores = {name: values * unit * unit for name, values in outcome.scores.items()}
-        if self._target is None:
-            scores = {
-                _BOOTSTRAP_NAMES.get(k, k): v for k, v in scores.items() if k not in _NEEDS_TRUTH
-            }
-        return xr.Dataset(
-            {
-                name: (("degree", run.axis), values)
-                for name, values in (scores | outcome.flags).items()
-            },
-            coords={"degree": self._degrees, run.axis: run.values},
-            attrs=self._settings | run.setup.space.settings(),
-        )
-
-    def _along_n(self, parts: list[xr.Dataset]) -> xr.Dataset:
-        import xarray as xr
-
-        sizes = [outcome.run.setup.source.n for outcome in self._outcomes]
-        if not self._n_axis:
-            return parts[0].assign_attrs(n=sizes[0])
-        return xr.concat(
-            parts, "n", coords="all" if not parts[0].dims else "minimal"
-        ).assign_coords(n=sizes)
+    _table: Table
+    _replays: tuple[Replay, ...] = ()  # one for each place on the outer axes; none if loaded
+    _stored: xr.Dataset | None = None  # a loaded study's sample fits
+    device: str | None = None  # that did the work: "NumPy", or the kind of a JAX device
 
     @cached_property
     def scores(self) -> xr.Dataset:
-        """Scores, standard errors and flags over (degree, lam), with the settings as attributes."""
-        return self._along_n([self._labelled(outcome) for outcome in self._outcomes])
-
-    def _cell(self, outcome: Outcome) -> xr.Dataset:
-        if outcome.best is None:
-            raise ValueError(
-                "no cell can be chosen: each is rank deficient or has infinite variance"
-            )
-        return self._labelled(outcome).isel(
-            {"degree": outcome.best[0], outcome.run.axis: outcome.best[1]}
-        )
+        """Scores, standard errors and flags over the grid, with the settings as attributes."""
+        return self._table.labelled()
 
     def best(self) -> xr.Dataset:
-        """The scores of the cell with the least error; `.degree` and `.lam` say which it is."""
-        return self._along_n([self._cell(outcome) for outcome in self._outcomes])
+        """The cell with the least error, for each sample size and level of noise.
 
-    def _at(self, n: int | None) -> Outcome:
-        sizes = [outcome.run.setup.source.n for outcome in self._outcomes]
-        if n is not None and n not in sizes:
-            raise ValueError(f"n must be one of the study's sample sizes, {sizes}; got {n}")
-        return self._outcomes[-1 if n is None else sizes.index(n)]
-
-    def profile(
-        self,
-        degree: int,
-        lam: float,
-        x: ArrayLike | None = None,
-        *,
-        fits: int = 20,
-        n: int | None = None,
-        datasets: int | None = None,
-    ) -> xr.Dataset:
-        """One cell as functions of x: `truth`, `mean`, `bias2`, `variance` and sample `fits`.
-
-        `lam` is a step count in a study of descent. `n` picks a sample size (by default the
-        last), and `datasets` stops after about that many, for speed.
+        Returns:
+            Its scores. Coordinates such as `.degree` and `.lam` say which cell it is.
         """
         import xarray as xr
 
-        run = self._at(n).run
-        space, source = run.setup.space, run.setup.source
-        source.borrowed.require_unchanged()
-        degree = _inputs.whole("degree", degree, most=space.degree)
-        size = run.setup.family.size(_inputs.degree(degree, run.setup.family))
-        run.setup.family.one_nest(np.unique([degree, space.degree]), "profile")
-        at = (
-            np.linspace(space.domain[0, 0], space.domain[1, 0], 201)
-            if x is None
-            else _inputs.reals("x", x).ravel()
+        table = self._table
+        cells = [table.at(world).best() for world in table.worlds()]
+        if None in cells:
+            raise ValueError(
+                "no cell can be chosen: each is rank deficient or has infinite variance"
+            )
+        shape = (*map(len, table.outer.values()), len(table.grid))
+        places = np.moveaxis(np.reshape(np.array(cells, int), shape), -1, 0)
+        chosen = (xr.DataArray(place, dims=tuple(table.outer)) for place in places)
+        return self.scores.isel(dict(zip(table.grid, chosen, strict=True)))
+
+    def _world(self, chosen: dict[str, Any]) -> tuple[int, ...]:
+        """Take the outer axes out of `chosen`. By default it is the last value of each."""
+        world = []
+        for name in OUTER:
+            value = chosen.pop(name, None)
+            axis = self._table.outer.get(
+                name, [self._table.settings.get(name.removesuffix("_level"))]
+            )
+            if value is not None and value not in axis:
+                raise ValueError(
+                    f"{name} must be one of the study's, {np.array(axis).tolist()}; got {value}"
+                )
+            if name in self._table.outer:
+                world.append(len(axis) - 1 if value is None else list(axis).index(value))
+        return tuple(world)
+
+    def profile(
+        self,
+        *cell: Any,
+        x: _inputs.Values = None,
+        fits: int = 20,
+        datasets: int | None = None,
+        **named: Any,
+    ) -> xr.Dataset:
+        """One cell as functions of x. The data sets are fitted again.
+
+        Args:
+            cell: a value for each axis of the grid, such as (degree, lam), in order or by name;
+                then, if you like, x. `n=` and `noise_level=` pick among the study's.
+            x: the points; by default they span the domain of a single input.
+            fits: how many sample fits to include.
+            datasets: stop after about this many, for speed.
+
+        Returns:
+            `mean`, `variance` and `fits`; and `truth` and `bias2`, if the truth is known.
+        """
+        if not self._replays:
+            raise ValueError("a loaded study does not hold its estimator, so it cannot fit again")
+        axes, replay = (
+            list(self._table.grid),
+            self._replays[self._table.worlds().index(self._world(named))],
         )
-        most = source.count if datasets is None else _inputs.whole("datasets", datasets, 1)
-        lam, fits = _inputs.number("lam", lam), _inputs.whole("fits", fits)
-        mean, variance, curves = profile(run, size, lam, at, fits, most)
-        data = {"mean": ("x", mean), "variance": ("x", variance), "fits": (("fit", "x"), curves)}
-        if self._target is not None:
-            truth = self._target(at)
-            data |= {"truth": ("x", truth), "bias2": ("x", (mean - truth) ** 2)}
-        return xr.Dataset(data, coords={"x": at, "degree": degree, run.axis: lam})
+        if len(cell) == len(axes) + 1 and x is None:
+            *cell, x = cell  # type: ignore[assignment]
+        if "step" in axes and "lam" not in axes and "lam" in named:
+            named["step"] = named.pop("lam")
+        chosen = {name: values[0] for name, values in self._table.grid.items() if len(values) == 1}
+        chosen |= dict(zip(axes, cell, strict=False)) | named
+        if len(cell) > len(axes) or chosen.keys() != set(axes):
+            raise TypeError(f"profile needs one value for each of {', '.join(axes)}")
 
-    def plot(self, kind: str = "maps", axes: Any = None, *, n: int | None = None) -> Any:
-        """Heat "maps" of the scores, "curves" through the best cell, or sample "fits"."""
-        outcome = self._at(n)
-        axes = self._draw(_inputs.one_of("kind", kind, ("maps", "curves", "fits")), outcome, axes)
-        if self._n_axis:
-            for ax in axes:
-                ax.title.set_text(f"{ax.get_title()}\nn = {outcome.run.setup.source.n:,}")
-        return axes
+        domain = replay.domain
+        if x is None and domain.shape[1] > 1:
+            raise ValueError(f"a profile of {domain.shape[1]} inputs needs the points x=")
+        at = (
+            np.linspace(domain[0], domain[1], _CURVE_POINTS).T
+            if x is None
+            else points_of("x", x, domain.shape[1])
+        )
+        most = replay.datasets if datasets is None else _inputs.whole("datasets", datasets, 1)
+        call = functools.partial(replay.profile, chosen, at, _inputs.whole("fits", fits), most)
+        return where_jax_runs(call) if replay.estimator.needs_jax else call()
 
-    def _draw(self, kind: str, outcome: Outcome, axes: Any) -> Any:
+    def _sample_fits(self, world: tuple[int, ...]) -> xr.Dataset:
+        """The profiles of the cells with the most bias, the least error and the most variance."""
+        import xarray as xr
+
+        if self._stored is not None and world == self._world({}):
+            return self._stored
+        table, profiles = self._table.at(world), []
+        places = {name: table.settings[name] for name in self._table.outer}
+        bias = table.values.get("bias2", table.values.get("bias2_plus_noise"))
+        for score in (bias, table.values["best"], table.values["variance"]):
+            cell = np.unravel_index(np.nan_to_num(score, nan=-1).argmax(), np.shape(score))  # type: ignore[arg-type]
+            values = (axis[i] for axis, i in zip(table.grid.values(), cell, strict=True))
+            profiles.append(self.profile(*values, datasets=_FOR_A_FIGURE, **places))
+        titles = xr.DataArray(["Most bias", "Least error", "Most variance"], dims="panel")
+        return xr.concat(profiles, titles, coords=list(table.grid), compat="equals")
+
+    def plot(
+        self, kind: str | None = None, axes: Any = None, *, along: str | None = None, **fixed: Any
+    ) -> Any:
+        """Draw the scores, or some of the fits.
+
+        Args:
+            kind: heat "maps" over a grid of two axes, which is the default there; "curves" of
+                the scores on a log scale; the textbook's "tradeoff", on linear axes; the
+                "sources" of the error, stacked; or sample "fits".
+            axes: matplotlib axes to draw on, one for each panel.
+            along: the axis that curves run along, such as "n". By default, the grid's longest.
+            fixed: where the other axes are held. By default that is at the best cell, and at the
+                last `n` and `noise_level`.
+
+        Returns:
+            An array of the axes.
+        """
         from jaxpoly.plot import study
 
-        scores, (row, column) = self._labelled(outcome), outcome.best or (0, 0)
-        n = outcome.run.setup.source.n
-        if kind == "curves":
-            return study.plot_curves(scores, (row, column), axes)
-        if kind == "maps":
-            return study.plot_maps(scores, outcome.best, axes)
-        extremes = (scores[name].values for name in (study.bias_name(scores), "variance"))
-        stiff, loose = (np.unravel_index(np.nanargmax(a), a.shape) for a in extremes)
-        cells: dict[str, Any] = {
-            "Most bias": stiff,
-            "Least error": (row, column),
-            "Most variance": loose,
-        }
-        return study.plot_fits(
-            {
-                title: self.profile(self._degrees[i], outcome.run.values[j], n=n, datasets=1000)
-                for title, (i, j) in cells.items()
-            },
-            axes,
-        )
-
-    def _finding(self, outcome: Outcome) -> list[str]:
-        run, flags, degrees = outcome.run, outcome.flags, self._degrees
-        symbol = "λ" if run.axis == "lam" else "step"
-        sets = "exact" if run.truth else f"{run.setup.source.count:,} data sets"
-        lines = [
-            f"{_text.counted(len(degrees), 'degree')} × {_text.counted(len(run.values), symbol)}, "
-            f"n = {run.setup.source.n}, {sets}"
-        ]
-        if outcome.best is not None:
-            cell, (row, column) = self._cell(outcome), outcome.best
-            parts = {
-                "bias²": "bias2",
-                "bias² and noise": "bias2_plus_noise",
-                "variance": "variance",
-                "noise": "noise",
-            }
-            split = " + ".join(
-                f"{word} {float(cell[key]):.3g}" for word, key in parts.items() if key in cell
-            )
-            margin = f" ± {float(cell.error_se):.2g}" if "error_se" in cell else ""
-            lines += [
-                f"Best: degree {degrees[row]}, {symbol} = {run.values[column]:.3g}",
-                f"Error {float(cell.error):.4g}{margin} = {split}",
-            ]
-            if self._target is not None:
-                lines += self._regimes(outcome, symbol)
-            rows, columns = np.nonzero(flags["near_best"])
-            if len(rows) > 1:
-                lines.append(
-                    f"Cannot be told from the best (near_best): {len(rows) - 1} more of the cells, "
-                    f"at degree {_extent(degrees[rows])} "
-                    f"and {symbol} {_extent(run.values[columns])}"
-                )
-            if run.axis == "lam":
-                lines.append(
-                    _text.edge_note(degrees, run.values, outcome.best, run.setup.space.free)
-                )
-            if flags["unsettled"][row, column]:
-                lines.append("The best cell's own estimate has not settled: use more data sets.")
-        lines.append(self._passed_over(outcome, symbol))
-        for flag, meaning in (
-            ("unsettled", "a few data sets dominate their variance"),
-            ("rank_deficient", "they are minimum-norm fits"),
-        ):
-            if count := flags[flag].sum():
-                lines.append(f"Marked {flag}: {count} of the cells; {meaning}")
-        return list(filter(None, lines))
-
-    def _passed_over(self, outcome: Outcome, symbol: str) -> str:
-        """A sentence if a cell that cannot be chosen shows a lower error than the best."""
-        error = np.where(np.isfinite(outcome.scores["error"]), outcome.scores["error"], np.inf)
-        chosen = np.inf if outcome.best is None else error[outcome.best]
-        row, column = np.unravel_index(error.argmin(), error.shape)
-        if not error[row, column] < chosen * (1 - 1e-9) - 1e-24:  # more than rounding
-            return ""
-        if outcome.flags["rank_deficient"][row, column]:
-            reason = "some data sets have too few distinct x to determine it"
+        table, world = self._table, self._world(fixed)
+        kind = kind or ("maps" if len(table.grid) == 2 and along is None else "curves")
+        held = dict(zip(table.outer, world, strict=True))
+        if _inputs.one_of("kind", kind, _KINDS) == "fits":
+            drawn = study.plot_fits(self._sample_fits(world), list(table.grid), axes)
+        elif kind == "maps":
+            drawn = study.plot_maps(self.scores.isel(held).sel(fixed), axes)
         else:
-            reason = "rare gaps in x make its true variance infinite, which any λ > 0 would cure"
-        return (
-            f"Passed over: degree {self._degrees[row]}, "
-            f"{symbol} = {outcome.run.values[column]:.3g} "
-            f"has the lowest error here, {float(self._labelled(outcome).error[row, column]):.4g}, "
-            f"but {reason}"
-        )
-
-    def _regimes(self, outcome: Outcome, symbol: str) -> list[str]:
-        """Where the excess over the noise is at least twice the best cell's, and why."""
-        bias2, variance = outcome.scores["bias2"], outcome.scores["variance"]
-        poor = bias2 + variance > 2 * (bias2 + variance)[outcome.best] + 1e-24
-        values, lines = outcome.run.values, []
-        under, over = poor & (bias2 > variance), poor & (bias2 <= variance)
-        places = (
-            [f"degree {_extent(self._degrees[under.all(axis=1)])}"]
-            if under.all(axis=1).any()
-            else []
-        )
-        places += (
-            [f"{symbol} {_extent(values[under.all(axis=0)])}"] if under.all(axis=0).any() else []
-        )
-        if under.any():
-            throughout = f", and throughout {' and '.join(places)}" * bool(places)
-            lines.append(f"Underfits (bias² dominates) in {under.sum()} of the cells{throughout}")
-        if over.any():
-            rows, columns = np.nonzero(over)
-            lines.append(
-                f"Overfits (variance dominates) in {len(rows)} of the cells, within degree "
-                f"{_extent(self._degrees[rows])} and {symbol} {_extent(values[columns])}"
+            best = table.at(world).best() or (0,) * len(table.grid)
+            cell = dict(zip(table.grid, best, strict=True))
+            cell |= {
+                name: self.scores.indexes[name].get_loc(value) for name, value in fixed.items()
+            }
+            if kind == "curves" and along is None and not fixed and len(cell) == 2:
+                drawn = study.plot_curves(self.scores.isel(held), cell, axes)
+            else:
+                free = [name for name in table.grid if name not in fixed] or list(table.outer)
+                along = along or max(free, key=self.scores.sizes.__getitem__, default=None)
+                _inputs.one_of("along", along, [*table.outer, *table.grid])
+                held.pop(str(along), None)
+                cut = self.scores.isel({k: i for k, i in (held | cell).items() if k != along})
+                drawn = study.plot_along(cut, kind, [k for k in cell if k != along], axes)
+        if held:
+            where = ", ".join(
+                f"{name.replace('_', ' ')} = {table.outer[name][i]:,g}" for name, i in held.items()
             )
-        return lines
+            for ax in drawn:
+                ax.title.set_text(f"{ax.get_title()}\n{where}".strip())
+        return drawn
+
+    def save(self, path: str | os.PathLike) -> None:
+        """Write the scores, settings, seed and sample fits as netCDF, which `jaxpoly.load` reads.
+
+        Args:
+            path: the file. An earlier one is replaced only once the new one is complete.
+        """
+        drawable = self._replays and self._replays[0].domain.shape[1] == 1
+        storage.write(
+            self._table, self._sample_fits(self._world({})) if drawable else self._stored, path
+        )
 
     @_text.printed
     def __repr__(self) -> str:
-        return "\n\n".join("\n".join(self._finding(outcome)) for outcome in self._outcomes)
-
-
-def _extent(values: np.ndarray) -> str:
-    low, high = values.min(), values.max()
-    return f"{low:.3g}" if low == high else f"{low:.3g} to {high:.3g}"
+        return summary.describe(self._table)

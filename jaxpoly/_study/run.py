@@ -1,128 +1,88 @@
-"""Run a study at one sample size, and mark the cells whose scores cannot be trusted."""
+"""Run an estimator on its source, for a number of data sets or until a precision is reached."""
 
-import itertools
+import functools
 import sys
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
-from jaxtyping import Float
 
-from jaxpoly._engine.route import AT_ONCE
-from jaxpoly._engine.shapes import tiles
-from jaxpoly._study import error_bars, simulate
-from jaxpoly._study.chunk import descent_moments, reduce_chunk, ridge_moments
-from jaxpoly._study.exact import Noiseless, exact_profile, exact_scores
-from jaxpoly._study.measure import Setup
-from jaxpoly.core.moments import Moments
+from jaxpoly._engine import devices
+from jaxpoly._engine.process import where_jax_runs
+from jaxpoly._engine.shapes import power_of_two, round_up
+from jaxpoly._study.error_bars import groups_of, luck_of_test_points
+from jaxpoly._study.estimators.base import Estimator
+from jaxpoly._study.scores import Level, Outcome, Part, outcome_of, shortfall
+from jaxpoly._study.simulate import simulate
+from jaxpoly._study.tally import Tally, first_failures
+
+_FIRST_ROUND = 1024  # data sets, before a study that runs to a precision first looks at it
+_MOST_GROWTH = 8  # from one look to the next, since early error bars are rough
+_MARGIN = 1.1  # on the number that they call for
 
 
 class Options(NamedTuple):
+    datasets: int  # or the most, if there is a precision
+    precision: float | None
     chunk: int | None
     threads: int | None
     progress: bool | None
 
 
-class Run(NamedTuple):
-    setup: Setup
-    axis: str  # "lam", or "step" for gradient descent
-    values: np.ndarray  # along it
-    truth: Noiseless | None  # set in an exact study
+def execute(estimator: Estimator, levels: list[Level], options: Options) -> list[Outcome]:
+    """One run serves all the `levels`, which can be several only if noise is averaged out."""
+    run = functools.partial(_run_parts, estimator, levels, options)
+    parts = where_jax_runs(run) if estimator.needs_jax else run()
+    return [outcome_of(estimator, parts, level) for level in levels]
 
 
-class Outcome(NamedTuple):
-    run: Run
-    scores: dict[str, np.ndarray]  # over (degree, axis), in units of `setup.unit`²
-    flags: dict[str, np.ndarray]
-    best: tuple[int, int] | None
+def _run_parts(estimator: Estimator, levels: list[Level], options: Options) -> list[Part]:
+    pieces = estimator.parts()
+    with _progress(options, len(pieces)) as bar, np.errstate(over="ignore", invalid="ignore"):
+
+        def advance(count: int) -> None:
+            if not bar.n:
+                bar.unpause()  # the first chunk waited for compiling, unlike the rest
+            bar.update(count)
+
+        return [_run_part(piece, levels, options, advance) for piece in pieces]
 
 
-def execute(run: Run, options: Options) -> Outcome:
-    setup, source = run.setup, run.setup.source
-    if run.truth is None:
-        scores, deficient = _sampled(run, options)
-    else:
-        scores, deficient = exact_scores(setup, run.truth, run.values)
-    error = scores["bias2"] + scores["variance"]
-    scores |= {"noise": np.full(error.shape, setup.noise), "error": error + setup.noise}
-
-    unpenalised = (run.values == 0) & (run.axis == "lam")
-    flags = {"rank_deficient": deficient[:, None] & unpenalised}
-    # With random inputs and no penalty, a rare data set with a wide gap in x dominates: the true
-    # variance is infinite from degree (n − 1)/2, and its estimate erratic from half of that.
-    # The gap magnifies noise. With none, or among finitely many resamples, the variance is finite.
-    reach = (setup.sizes[:, None] - 1) / max(source.n - 1, 1) * (source.fixed_x is None)
-    wild = unpenalised & ~flags["rank_deficient"] & (setup.noise > 0)
-    barred = flags["rank_deficient"] | wild & (reach >= 1 / 2) | ~np.isfinite(error)
-    cell = np.unravel_index(np.where(barred, np.inf, error).argmin(), error.shape)
-    best = None if barred.all() else (int(cell[0]), int(cell[1]))
-
-    flags["unsettled"] = flags["near_best"] = np.zeros(error.shape, bool)
-    if run.truth is None:
-        # Gaussian fits give the variance a relative error of at most √(2 / data sets).
-        allowed = np.clip(2.5 * np.sqrt(2 / source.count), 0.1, 0.3)
-        settled = scores["variance_se"] <= allowed * scores["variance"] + 1e-24
-        flags["unsettled"] = ~settled | wild & (reach >= 1 / 4)
-        by_group = scores.pop("group_errors")
-        if best:
-            flags["near_best"] = (
-                error_bars.near_best(by_group, best) & ~barred & ~flags["unsettled"]
-            )
-    if best:
-        flags["near_best"] = flags["near_best"].copy()
-        flags["near_best"][best] = True
-    return Outcome(run, scores, flags, best)
-
-
-def _sampled(run: Run, options: Options) -> tuple[dict[str, np.ndarray], np.ndarray]:
+def _progress(options: Options, parts: int) -> Any:
     from tqdm import tqdm
 
-    setup = run.setup
-    solver = ridge_moments if run.axis == "lam" else descent_moments
-    # A tile of λ must fit in a core's cache, and its groups' mean fits in about 256 MiB.
-    width = min(128, 2**25 // (simulate.GROUPS * setup.space.size**2))
-    parts = tiles(len(run.values), width)
-    route = simulate.route_for(setup, run.axis, len(run.values))
     shown = options.progress
     if shown is None:
         shown = "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())
-    total, delay = setup.source.count * len(parts), 0 if options.progress else 3
-    scores = []
-    with (
-        tqdm(total=total, unit=" data sets", delay=delay, leave=False, disable=not shown) as bar,
-        np.errstate(over="ignore", invalid="ignore"),
-    ):
-        for part in parts:
-            groups, deficient = simulate.simulate(
-                setup, route, solver, run.values[part], options.chunk, options.threads, bar.update
-            )
-            scores.append(error_bars.summarise(setup, groups))
-    return {
-        name: np.concatenate([s[name] for s in scores], axis=-1) for name in scores[0]
-    }, deficient
+    total = None if options.precision else options.datasets * parts
+    delay = 0 if options.progress else 3
+    return tqdm(total=total, unit=" data sets", delay=delay, leave=False, disable=not shown)
 
 
-def profile(
-    run: Run, size: int, value: float, x: Float[np.ndarray, " points"], fits: int, datasets: int
-) -> tuple[np.ndarray, np.ndarray, Float[np.ndarray, "fits points"]]:
-    """One cell's mean and variance at x, and its first fits, by replaying the data sets."""
-    setup, source = run.setup, run.setup.source
-    terms, capacity = setup.space.terms(x[None]), 256
-    curves: list[np.ndarray] = []
-    total: Moments | None = None
-    for batch in simulate.batches(setup, simulate.groups_of(source), capacity):
-        chunk = reduce_chunk(setup, AT_ONCE, [batch], capacity)
-        solve = chunk.ridge_fits if run.axis == "lam" else chunk.descent_fits
-        values = solve(size, np.array([value]), np.eye(len(terms)))[..., 0].T @ terms
-        curves += itertools.islice(values, fits - len(curves))
-        moments = Moments(
-            len(values), values.mean(0)[None, None], len(values) * values.var(0)[None]
-        )
-        total = moments if total is None else total.merge(moments)
-        if total.count >= (max(fits, datasets) if run.truth is None else fits):
-            break
-    assert total is not None
-    mean, variance = total.mean[0, 0], total.scatter[0] / total.count
-    if run.truth is not None:
-        mean, variance = exact_profile(setup, run.truth, size, value, terms)
-    unit = setup.unit
-    return unit * mean, unit * variance * unit, unit * np.reshape(curves, (len(curves), len(x)))
+def _run_part(
+    estimator: Estimator, levels: list[Level], options: Options, advance: Callable[[int], None]
+) -> Part:
+    source, most, precision = estimator.source, options.datasets, options.precision
+    wanted = source.group_sizes(min(most, _FIRST_ROUND) if precision else most)
+    sizes, luck = [0] * len(wanted), None
+    tallies: dict[int, Tally] = {}
+    while wanted != sizes:
+        plan = estimator.plan(sum(wanted) - sum(sizes), most, options.chunk)
+        simulate(estimator, source.runs(sizes, wanted), plan, options.threads, advance, tallies)
+        sizes, groups = wanted, groups_of(estimator, [tallies[i] for i in range(len(wanted))])
+        luck = luck or luck_of_test_points(estimator, sum(sizes), groups.bias2.shape)
+        device = devices.in_use()[0].device_kind if plan.route.compiled else "NumPy"
+        part = Part(estimator, groups, luck, sum(sizes), first_failures(tallies.values()), device)
+        if precision:
+            wanted = _grown(sizes, max(shortfall(part, level, precision) for level in levels), most)
+    return part
+
+
+def _grown(sizes: list[int], growth: float, most: int) -> list[int]:
+    """The groups' next sizes."""
+    if growth <= 1 or sum(sizes) >= most:
+        return sizes
+    grain = max(2, power_of_two(max(sizes)) // 4)  # which keeps Sobol points balanced
+    size = round_up(int(max(sizes) * min(_MARGIN * growth, _MOST_GROWTH)) + 1, grain)
+    size = min(size, most // len(sizes) // 2 * 2)
+    return [max(size, before) for before in sizes]

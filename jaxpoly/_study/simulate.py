@@ -1,65 +1,37 @@
-"""Stream data sets through the core, a chunk at a time, keeping only moments."""
+"""Stream data sets through an estimator, a chunk at a time, keeping a tally for each group."""
 
-import itertools
+import pickle
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from jaxtyping import Bool
 
-from jaxpoly._engine import devices, process
-from jaxpoly._engine.reduce import reduction_work
-from jaxpoly._engine.route import COMPILING, Route, choose_route
-from jaxpoly._engine.shapes import CACHE, power_of_two, tiles
-from jaxpoly._study.chunk import Batch, Chunk, most_batches, reduce_chunk
-from jaxpoly._study.measure import Setup
-from jaxpoly._study.sources import Source
-from jaxpoly.core.arrays import ceil_div, float64
-from jaxpoly.core.moments import Means, Moments, Scatters
-
-# Data sets are dealt into this many groups, and the spread between groups gives the error bars.
-GROUPS = 40
-
-# Amounts of work, in operations on one number.
-_COMPILING = 8 * COMPILING  # a study's kernels
-_CALL = 2**24  # enough to outweigh the Python around a call
-_PER_SET = 2**13  # whatever its size
-_LAPACK = 60  # a small factorisation, for each entry of its matrix
+from jaxpoly._engine import process
+from jaxpoly._study.estimators.base import Estimator, Plan
+from jaxpoly._study.sources import DataSets, Run, Source
+from jaxpoly._study.tally import Tally
+from jaxpoly.core.arrays import ceil_div
 
 
-def route_for(setup: Setup, axis: str, columns: int) -> Route:
-    source, terms = setup.source, setup.space.size
-    solving = columns * terms**2 * (terms + 10)
-    if axis == "step" or terms > source.n:  # each degree takes a factorisation of its own
-        solving = len(setup.sizes) * (columns + _LAPACK) * terms * min(terms, source.n)
-    work = source.count * (reduction_work(source.n, terms) + solving)
-    return choose_route(("study", axis, terms, columns, source.n), work, _COMPILING)
+class Batch(NamedTuple):
+    """Consecutive data sets of one group."""
+
+    group: int
+    sets: DataSets
 
 
-def capacity_for(source: Source, route: Route, terms: int, columns: int) -> int:
-    """Data sets in a chunk: a few milliseconds' work on a CPU, a share of memory on a GPU."""
-    if route.on_gpu:
-        memory = (devices.in_use()[0].memory_stats() or {}).get("bytes_limit", 2**32)
-        most = min(memory // (512 * terms * (terms * columns + source.n)), source.count)
-    else:
-        most = _CALL // (terms**2 * (terms * columns + 2 * source.n) + _PER_SET)
-        most = max(most, min(64, CACHE // 4 // terms**2))
-    return min(power_of_two(most, least=16), power_of_two(2 * CACHE // source.n + 1), 1024)
-
-
-def batches(setup: Setup, groups: list[slice], most: int) -> Iterator[Batch]:
-    for group in groups:
-        for run in setup.source.runs(group):
-            x, y = setup.source.read(run)
-            for piece in tiles(len(y), most):
-                yield Batch.of(setup.space, group.start, x[piece], y[piece])
+def batches(source: Source, runs: list[Run], most: int) -> Iterator[Batch]:
+    for run in runs:
+        sets = source.read(run)
+        for start in range(0, run.count, most):
+            yield Batch(run.group, sets.take(slice(start, start + most)))
 
 
 def _bundles(batches: Iterator[Batch], most: int, slots: int) -> Iterator[list[Batch]]:
     """Small batches share a chunk, since a call costs as much as ten or more data sets."""
     held: list[Batch] = []
     for batch in batches:
-        if len(held) == slots or sum(len(each.y) for each in [*held, batch]) > most:
+        if len(held) == slots or sum(len(each.sets.y) for each in [*held, batch]) > most:
             yield held
             held = []
         held.append(batch)
@@ -67,63 +39,56 @@ def _bundles(batches: Iterator[Batch], most: int, slots: int) -> Iterator[list[B
         yield held
 
 
-def groups_of(source: Source) -> list[slice]:
-    edges = np.linspace(0, source.count, min(GROUPS, source.count) + 1).astype(int).tolist()
-    return [slice(*pair) for pair in itertools.pairwise(edges)]
+def _add(tallies: dict[int, Tally], group: int, tally: Tally) -> None:
+    tallies[group] = tallies[group].merge(tally) if group in tallies else tally
 
 
 def simulate(
-    setup: Setup,
-    route: Route,
-    solver: Callable[[Chunk, np.ndarray], tuple[Means, Scatters]],
-    values: np.ndarray,
-    chunk: int | None,
+    estimator: Estimator,
+    runs: list[Run],
+    plan: Plan,
     threads: int | None,
     advance: Callable[[int], Any],
-) -> tuple[list[Moments], Bool[np.ndarray, " degrees"]]:
-    """The moments of each group, and the degrees that some data set does not determine."""
-    source, terms = setup.source, setup.space.size
-    capacity = capacity_for(source, route, terms, len(values))
-    capacity = capacity if chunk is None else power_of_two(min(chunk, source.count))
-
-    def work(bundle: list[Batch]) -> tuple[list[tuple[int, Moments]], int]:
-        reduced = reduce_chunk(setup, route, bundle, capacity)
-        each = zip(bundle, *solver(reduced, values), strict=True)
-        solved = [
-            (batch.group, Moments(len(batch.y), mean.copy(), scatter))  # frees the chunk's padding
-            for batch, mean, scatter in each
-        ]
-        return solved, reduced.ranks.min()
-
-    groups, most = groups_of(source), chunk or capacity
+    tallies: dict[int, Tally],
+) -> None:
+    """Add these runs to the `tallies`. Hosts share them, and each ends with the whole."""
     host, hosts = process.hosts()
-    mine = groups[host::hosts]
-    slots = max(1, min(most_batches(capacity), len(mine) // route.workers))
-    bundles = _bundles(batches(setup, mine, most), most, slots)
-    done: dict[int, Moments] = {}
-    rank = terms
-    for solved, least in route.map(work, bundles, threads):
-        rank = min(rank, least)
-        for group, moments in solved:
-            done[group] = done[group].merge(moments) if group in done else moments
-            advance(moments.count * hosts)
+    mine, route = runs[host::hosts], plan.route
+    # Even a small study gives every worker a share.
+    share = sum(run.count for run in mine) // route.workers
+    slots = (
+        plan.slots
+        if share > plan.capacity or share < 64
+        else min(plan.slots, ceil_div(len(mine), route.workers))
+    )
+
+    def prepare(bundle: list[Batch]) -> tuple[list[int], np.ndarray, Any]:
+        groups, parts = zip(*bundle, strict=True)
+        edges = np.cumsum([0, *(len(part.y) for part in parts)])
+        return list(groups), edges, estimator.prepare(DataSets.join(list(parts)), plan)
+
+    def work(task: tuple[list[int], np.ndarray, Any]) -> tuple[list[int], int, list[Tally]]:
+        groups, edges, prepared = task
+        with np.errstate(over="ignore", invalid="ignore"):
+            return groups, int(edges[-1]), estimator.tallies(prepared, edges, plan)
+
+    bundles = _bundles(batches(estimator.source, mine, plan.capacity), plan.capacity, slots)
+    new = tallies if hosts == 1 else {}
+    for groups, count, solved in route.map(work, map(prepare, bundles), threads):
+        for group, tally in zip(groups, solved, strict=True):
+            _add(new, group, tally)
+        advance(count * hosts)
     if hosts > 1:
-        shape = (len(setup.sizes), terms, len(values))
-        done, rank = _exchange(done, rank, groups, shape)
-    return [done[group.start] for group in groups], setup.sizes > rank
+        for theirs in _exchange(new):
+            for group, tally in theirs.items():
+                _add(tallies, group, tally)
 
 
-def _exchange(
-    done: dict[int, Moments], rank: int, groups: list[slice], shape: tuple[int, int, int]
-) -> tuple[dict[int, Moments], int]:
-    """Give every process the moments of every group."""
+def _exchange(tallies: dict[int, Tally]) -> list[dict[int, Tally]]:
+    """Every host's tallies."""
     from jax.experimental.multihost_utils import process_allgather
 
-    blank, hosts = Moments(0, np.zeros(shape), np.zeros(shape[::2])), process.hosts()[1]
-    mine = [*done.values(), blank][: ceil_div(len(groups), hosts)]
-    with float64():
-        theirs, ranks = process_allgather((mine, rank))
-    return {
-        group.start: Moments(*(part[i % hosts] for part in theirs[i // hosts]))
-        for i, group in enumerate(groups)
-    }, ranks.min()
+    message = np.frombuffer(pickle.dumps(tallies), np.uint8)
+    longest = int(np.max(process_allgather(np.int32(len(message)))))
+    gathered = process_allgather(np.pad(message, (0, longest - len(message))))
+    return [pickle.loads(row.tobytes()) for row in np.asarray(gathered)]

@@ -1,169 +1,216 @@
-"""Where a study's data sets come from: drawn from a known truth, given, or resampled."""
+"""Where a study's data sets come from: drawn from a known truth, given, or resampled.
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+They come in groups that are independent of each other, whose spread gives the error bars.
+"""
+
+import abc
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Int
 
 from jaxpoly import _inputs
-from jaxpoly._engine.quadrature import Uniform
-from jaxpoly._engine.shapes import tiles
+from jaxpoly._engine.shapes import CACHE, power_of_two, tiles
+from jaxpoly._study.distributions import Distribution, Function, Sampler
+from jaxpoly._study.sampling import Sobol, uniform_points
+from jaxpoly.bases import Span
 from jaxpoly.bases.family import span_of
-from jaxpoly.core.arrays import float64
 
-Sets = Float[np.ndarray, "sets n"]
-Function = Callable[[np.ndarray], np.ndarray]
-Sampler = Callable[[np.random.Generator, tuple], np.ndarray]
-
-_PILOT = 2**16  # draws that stand in for a distribution known only by its sampler
+PLAIN_GROUPS = 40
+_FEWEST_GROUPS = 24  # of Sobol points, whose number in a group is a power of two
+_LONGEST_RUN = 1024  # data sets
 
 
-class Source(NamedTuple):
-    """`read` gives (x, y) for a run of data sets; the same run always gives the same numbers."""
+class Run(NamedTuple):
+    """Consecutive data sets of one group. The same run always gives the same numbers."""
 
+    group: int
+    first: int  # the number of its first data set in the whole study
+    offset: int  # and in its group
     count: int  # type: ignore[assignment]
+
+
+class DataSets(NamedTuple):
+    x: Float[np.ndarray, "inputs sets n"]
+    y: Float[np.ndarray, "sets n"]
+    weights: Float[np.ndarray, " sets"]  # how many plain data sets each stands for
+    numbers: Int[np.ndarray, " sets"]  # in the whole study
+    places: Int[np.ndarray, " sets"]  # in its group
+
+    def take(self, sets: Any) -> "DataSets":
+        return DataSets(self.x[:, sets], *(array[sets] for array in self[1:]))
+
+    @staticmethod
+    def join(parts: list["DataSets"]) -> "DataSets":
+        x, *others = zip(*parts, strict=True)
+        return DataSets(np.concatenate(x, axis=1), *map(np.concatenate, others))
+
+
+def _data_sets(run: Run, x: np.ndarray, y: np.ndarray, weights: Any = 1.0) -> DataSets:
+    counted = np.arange(run.count)
+    x = np.broadcast_to(x, (len(x), *y.shape))
+    return DataSets(x, y, weights * np.ones(run.count), run.first + counted, run.offset + counted)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Source(abc.ABC):
     n: int
-    read: Callable[[slice], tuple[Sets, Sets]]
-    span: Float[np.ndarray, "2 1"]  # where the x lie, bar the tails of an unbounded distribution
-    fixed_x: Float[np.ndarray, " n"] | None = None
-    borrowed: _inputs.Borrowed = _inputs.Borrowed()  # the user's arrays that `read` reads
+    span: Span  # where the x lie, bar the tails of an unbounded distribution
+    flat: bool  # x has shape (N,) for users, not (N, d)
+    seed: int
+    fixed_x: Float[np.ndarray, "inputs n"] | None = None
+    borrowed: _inputs.Borrowed = field(
+        default_factory=_inputs.Borrowed
+    )  # the user's arrays that `read` reads
 
-    def runs(self, sets: slice) -> list[slice]:
-        """The runs in which `sets` are read. They depend on no setting, so neither do draws."""
-        runs = tiles(sets.stop - sets.start, min(1024, 2**18 // self.n))
-        return [slice(sets.start + run.start, sets.start + run.stop) for run in runs]
+    @abc.abstractmethod
+    def read(self, run: Run) -> DataSets: ...
 
+    def plain(self) -> Self:
+        """Typical data sets of the same world, each with its own inputs and noise."""
+        return self
 
-def function(name: str, f: Any) -> Function:
-    """A user's function of x, in float64 and with its answers checked."""
-    if not callable(f):
-        raise TypeError(f"{name} must be a function of an array, got {_inputs.show(f)}")
+    def group_sizes(self, count: int) -> list[int]:
+        edges = np.linspace(0, count, min(PLAIN_GROUPS, count) + 1).astype(int)
+        return np.diff(edges).tolist()
 
-    def checked(x: np.ndarray) -> np.ndarray:
-        flat = np.asarray(x, float).ravel()
-        with float64(), np.errstate(all="ignore"):
-            return _inputs.returned(name, f(flat.copy()), flat).reshape(x.shape)
+    def runs(self, before: list[int], after: list[int]) -> list[Run]:
+        """Those that grow the groups from one list of sizes to another. No setting changes them."""
+        runs, first = [], sum(before)
+        longest = min(_LONGEST_RUN, 2 * CACHE // (self.n * self.span.shape[1]))
+        for group, (start, stop) in enumerate(zip(before, after, strict=True)):
+            for piece in self._pieces(stop - start, longest):
+                count = piece.stop - piece.start
+                runs.append(Run(group, first, start + piece.start, count))
+                first += count
+        return runs
 
-    return checked
-
-
-def noise_level(noise: Any) -> Function:
-    if not callable(noise):
-        constant = _inputs.number("noise", noise)
-        return lambda x: np.broadcast_to(constant, x.shape)
-    given = function("noise", noise)
-
-    def level(x: np.ndarray) -> np.ndarray:
-        if (values := given(x)).min() < 0:
-            at = x.flat[values.argmin()]
-            raise ValueError(
-                f"noise must not be negative, but is {values.min():.6g} at x = {at:.6g}"
-            )
-        return values
-
-    return level
+    def _pieces(self, count: int, longest: int) -> list[slice]:
+        return tiles(count, longest)
 
 
-def sampler(name: str, given: Any) -> Sampler:
-    """Draws from a SciPy distribution, `Uniform`, or a function of (generator, shape)."""
-    if not (callable(given) or hasattr(given, "ppf")):
-        raise TypeError(
-            f"{name} must be a SciPy distribution or a function of (rng, shape), "
-            f"got {_inputs.show(given)}"
+@dataclass(frozen=True, kw_only=True)
+class Drawn(Source):
+    """y = f(x) + noise, the textbook's way: every x and every noise is drawn independently."""
+
+    f: Function
+    level: Function
+    noise: Sampler
+    inputs: Distribution | None  # None if x is fixed
+
+    def _generator(self, run: Run) -> np.random.Generator:
+        return np.random.default_rng([self.seed, run.first])
+
+    def read(self, run: Run) -> DataSets:
+        rng, shape = self._generator(run), (run.count, self.n)
+        x = (
+            np.asarray(self.fixed_x)[:, None]
+            if self.inputs is None
+            else self.inputs.draw(rng, shape)
         )
-
-    def draw(rng: np.random.Generator, shape: tuple) -> np.ndarray:
-        if isinstance(given, Uniform):
-            return given.ppf(rng.random(shape))
-        made = (
-            given.rvs(size=shape, random_state=rng) if hasattr(given, "rvs") else given(rng, shape)
-        )
-        if (values := _inputs.reals(name, made)).shape != shape:
-            raise ValueError(
-                f"{name} must return the shape {shape} it is given, got {values.shape}"
-            )
-        return values
-
-    return draw
+        return _data_sets(run, x, self.f(x) + self.level(x) * self.noise(rng, shape))
 
 
-def pilot(name: str, given: Any) -> Float[np.ndarray, " draws"]:
-    return sampler(name, given)(np.random.default_rng(0), (_PILOT,))
+@dataclass(frozen=True, kw_only=True)
+class Designed(Drawn):
+    """The same world, with x from `sampling` wherever its distribution has quantiles.
+
+    For a linear fit there is no noise, since it is averaged out in closed form. For any other,
+    each x serves two data sets in a row, whose difference shows what noise does.
+    """
+
+    noiseless: bool
+
+    @cached_property
+    def _sobol(self) -> Sobol:
+        return Sobol(self.n * self.span.shape[1], self.seed)
+
+    def plain(self) -> Any:
+        names = ("n", "span", "flat", "seed", "fixed_x", "f", "level", "noise", "inputs")
+        return Drawn(**{name: getattr(self, name) for name in names})
+
+    def group_sizes(self, count: int) -> list[int]:
+        """Sobol points are balanced in powers of two, so any odd ones go in a last group."""
+        size = max(power_of_two(count // _FEWEST_GROUPS + 1) // 2, 1 if self.noiseless else 2)
+        return [min(size, count - start) for start in range(0, count, size)]
+
+    def _pieces(self, count: int, longest: int) -> list[slice]:
+        step = max(2, longest - longest % 2)  # which keeps pairs together
+        return [slice(start, min(start + step, count)) for start in range(0, count, step)]
+
+    def _inputs(self, group: int, places: np.ndarray, rng: np.random.Generator) -> tuple:
+        """x for each place, and its weight."""
+        weights = np.ones(len(places))
+        if self.inputs is None:
+            return np.asarray(self.fixed_x)[:, None].repeat(len(places), axis=1), weights
+        if not self.inputs.has_quantiles:
+            return self.inputs.draw(rng, (len(places), self.n)), weights
+        U = self._sobol.points(group, places, rng)
+        if self.inputs.inputs > 1 or self.n == 1:
+            return self.inputs.at(U.reshape(len(U), self.n, -1)), weights
+        quantiles, weights = uniform_points(U)
+        if not self.noiseless:  # an estimator may care for the order of the rows
+            quantiles = rng.permuted(quantiles, axis=1)
+        return self.inputs.at(quantiles[..., None]), weights
+
+    def read(self, run: Run) -> DataSets:
+        rng, places = self._generator(run), run.offset + np.arange(run.count)
+        if self.noiseless:
+            x, weights = self._inputs(run.group, places, rng)
+            return _data_sets(run, x, self.f(x), weights)
+        x, weights = self._inputs(run.group, places[::2] // 2, rng)
+        twice = np.arange(run.count) // 2
+        y = self.f(x)[twice] + self.level(x)[twice] * self.noise(rng, (run.count, self.n))
+        return _data_sets(run, x[:, twice], y, weights[twice])
 
 
-def unit_noise(given: Any) -> Sampler:
-    """Noise of the given shape, shifted and scaled to mean 0 and variance 1."""
-    if given is None:
-        return lambda rng, shape: rng.standard_normal(shape)
-    draw = sampler("noise_shape", given)
-    known = given if hasattr(given, "std") else draw(np.random.default_rng(0), (16 * _PILOT,))
-    mean, spread = known.mean(), known.std()
-    if not 0 < spread < np.inf:
-        raise ValueError(f"noise_shape must have a finite, positive variance, got {spread**2}")
-    return lambda rng, shape: (draw(rng, shape) - mean) / spread
+@dataclass(frozen=True, kw_only=True)
+class Given(Source):
+    x: Float[np.ndarray, "inputs sets n"]
+    y: Float[np.ndarray, "sets n"]
+
+    def read(self, run: Run) -> DataSets:
+        sets = slice(run.first, run.first + run.count)
+        return _data_sets(run, self.x[:, sets], self.y[sets].astype(float, copy=False))
 
 
-def distribution(name: str, given: Any) -> Any:
-    """A (low, high) pair as `Uniform`; anything else as it is."""
-    if isinstance(given, tuple | list) and len(given) == 2:
-        return Uniform(*_inputs.span(name, given)[:, 0])
-    return given
-
-
-def bulk(inputs: Any) -> Float[np.ndarray, "2 1"]:
-    """The support of a distribution, with an unbounded end cut at its last thousandth."""
-    if not hasattr(inputs, "ppf"):
-        return span_of(pilot("inputs", inputs)[None])
-    ends, cut = (np.array([inputs.ppf(q), inputs.isf(q)]) for q in (0.0, 1e-3))
-    return _inputs.span("inputs", np.where(np.isfinite(ends), ends, cut))
-
-
-def _generator(seed: int, sets: slice) -> np.random.Generator:
-    return np.random.default_rng([seed, sets.start])
-
-
-def drawn(
-    f: Function, level: Function, noise: Sampler, inputs: Any, n: int, count: int, seed: int
-) -> Source:
-    """y = f(x) + noise, at x drawn from `inputs`, or at `inputs` itself if it is an array."""
-    fixed = isinstance(inputs, np.ndarray)
-    draw_x = (lambda rng, shape: inputs[None]) if fixed else sampler("inputs", inputs)
-
-    def read(sets: slice) -> tuple[Sets, Sets]:
-        rng, shape = _generator(seed, sets), (sets.stop - sets.start, n)
-        x = draw_x(rng, shape)
-        return np.broadcast_to(x, shape), f(x) + level(x) * noise(rng, shape)
-
-    return Source(
-        count, n, read, span_of(inputs[None]) if fixed else bulk(inputs), inputs if fixed else None
-    )
-
-
-def given(data: Any) -> Source:
+def given(data: _inputs.Values, seed: int) -> Given:
     x, y = map(_inputs.reals, ("data x", "data y"), _inputs.pair("data", data))
-    if y.ndim != 2 or x.shape not in (y.shape, y.shape[1:]):
+    flat = x.shape in (y.shape, y.shape[1:])
+    if y.ndim != 2 or not (flat or x.shape[:-1] in (y.shape, y.shape[1:])):
         raise ValueError(
-            f"data must be x and y of the same shape (datasets, n), got {x.shape} and {y.shape}"
+            "data must be x and y of the same shape (datasets, n), with a last axis on x for "
+            f"several inputs; got {x.shape} and {y.shape}"
         )
-    every = np.broadcast_to(x, y.shape)
-    fixed = x.ndim == 1 or all(np.array_equal(row, x[0]) for row in x)
-
-    def read(sets: slice) -> tuple[Sets, Sets]:
-        return every[sets], y[sets].astype(float, copy=False)
-
-    span, fixed_x = (
-        np.array([[x.min()], [x.max()]], float),
-        every[0].astype(float) if fixed else None,
+    columns = x[None] if flat else np.moveaxis(x, -1, 0)
+    every = np.broadcast_to(columns.reshape(len(columns), -1, y.shape[1]), (len(columns), *y.shape))
+    fixed = columns.ndim == 2 or all(np.array_equal(one, x[0]) for one in x)
+    return Given(
+        n=y.shape[1],
+        span=span_of(columns.reshape(len(columns), -1)),
+        flat=flat,
+        seed=seed,
+        fixed_x=every[:, 0].astype(float) if fixed else None,
+        borrowed=_inputs.borrow(x, y),
+        x=every,
+        y=y,
     )
-    return Source(len(y), y.shape[1], read, span, fixed_x, _inputs.borrow(x, y))
 
 
-def resampled(sample: _inputs.Sample, count: int, seed: int) -> Source:
-    n = len(sample.y)
+@dataclass(frozen=True, kw_only=True)
+class Resampled(Source):
+    sample: _inputs.Sample
 
-    def read(sets: slice) -> tuple[Sets, Sets]:
-        rows = _generator(seed, sets).integers(n, size=(sets.stop - sets.start, n))
-        return sample.x[0, rows], sample.y[rows].astype(float, copy=False)
+    def read(self, run: Run) -> DataSets:
+        rng = np.random.default_rng([self.seed, run.first])
+        rows = rng.integers(self.n, size=(run.count, self.n))
+        return _data_sets(
+            run, self.sample.x[:, rows], self.sample.y[rows].astype(float, copy=False)
+        )
 
-    return Source(count, n, read, span_of(sample.x), borrowed=sample.borrowed)
+
+def resampled(sample: _inputs.Sample, seed: int) -> Resampled:
+    shape: Any = {"n": len(sample.y), "span": span_of(sample.x), "flat": sample.flat}
+    return Resampled(**shape, seed=seed, borrowed=sample.borrowed, sample=sample)

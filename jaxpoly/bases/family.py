@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from jaxpoly._pickling import HoldsFunctions
-from jaxpoly.bases.basis import Basis, Span
+from jaxpoly.bases.basis import Basis, Bounded, Span
 from jaxpoly.bases.polynomial import CHEBYSHEV, Polynomial, exponents
 from jaxpoly.bases.polynomial_space import PolynomialSpace, distinct
 from jaxpoly.bases.space import PenaltyOfSize, Space, as_passed, design_of
@@ -43,6 +43,16 @@ class Family(HoldsFunctions):
     def default_degree(self) -> int | None:
         with float64(), np.errstate(all="ignore"):
             return self.basis.default_degree(as_passed(self.probe, self.flat))
+
+    @property
+    def free(self) -> int:
+        """1 if the first term is an intercept that λ leaves alone."""
+        return int(self.basis.constant and not self.penalize_intercept)
+
+    @property
+    def smooth(self) -> bool:
+        """Whether the terms are known to be independent on every interval, however short."""
+        return isinstance(self.basis, Polynomial | Bounded)
 
     def _design(self, degree: int) -> Float[np.ndarray, "few terms"]:
         if degree not in self._designs:
@@ -98,8 +108,7 @@ class Family(HoldsFunctions):
             )
 
     def space(self, degree: int) -> Space:
-        free = int(self.basis.constant and not self.penalize_intercept)
-        shared = degree, self.size(degree), self.flat, free, self.domain
+        shared = degree, self.size(degree), self.flat, self.free, self.domain
         if isinstance(self.basis, Polynomial):
             rule = CHEBYSHEV.rule(degree, self.span)
             return PolynomialSpace(self.basis, *shared, rule, self.penalty)

@@ -64,6 +64,8 @@ def _without_unit(label: str) -> str:
 def execute(options: argparse.Namespace) -> None:
     shared.check_outputs({"--out": options.out}, [options.file, options.model])
     model = jp.load(options.model)
+    if not isinstance(model, jp.Model):
+        raise ValueError(f"{options.model} is a study, not a model")
     with shared.open_table(options) as table:
         keys = options.x or _choose_columns(table, model)
         names, x = shared.input_columns(table, keys, options.missing)

@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import time
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +25,9 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("--domain", type=float, nargs=2, default=(0, 1), metavar=("LOW", "HIGH"), help="of x (0 1)")
     add("--noise", type=float, default=0.3, metavar="SD", help="its standard deviation (0.3)")
     add("--n", type=int, default=25, help="points in a data set (25)")
-    add("--datasets", type=int, default=2000, help="how many to draw (2000)")
+    add("--datasets", type=int, help="how many to draw, instead of running to a precision")
+    add("--precision", type=float, metavar="SHARE", help="of every error (0.01)")
+    add("--sampling", choices=("designed", "plain"), default="designed", help="(designed)")
     add("--degrees", nargs="+", metavar="M", help="a list such as 0,1,3,9, or a range (0:15)")
     add("--lams", nargs="+", metavar="L", help="a list, or LOW:HIGH:COUNT spaced evenly in ln λ")
     shared.add_basis_options(parser)
@@ -51,21 +54,39 @@ def _axis(option: str, words: list[str] | None) -> Any:
 def execute(options: argparse.Namespace) -> None:
     existing = next(folder for folder in (options.out, *options.out.parents) if folder.exists())
     shared.require_writable(existing, "--out")
-    study = jp.bias_variance(
-        parse_target(options.target),
-        options.n,
-        noise=options.noise,
-        datasets=options.datasets,
-        domain=options.domain,
-        degrees=_axis("--degrees", options.degrees),
-        lams=_axis("--lams", options.lams),
-        seed=options.seed,
-        basis=options.basis,
-        penalize_intercept=options.penalize_intercept,
-    )
+    precision = options.precision
+    if precision is None and options.datasets is None:
+        precision = 0.01
+    start = time.perf_counter()
+    # Running to a precision takes tens of thousands of data sets, so compiling will pay.
+    with jp.compiling(True) if precision else contextlib.nullcontext():
+        study = jp.bias_variance(
+            parse_target(options.target),
+            options.n,
+            noise=options.noise,
+            datasets=options.datasets,
+            precision=precision,
+            sampling=options.sampling,
+            domain=options.domain,
+            degrees=_axis("--degrees", options.degrees),
+            lams=_axis("--lams", options.lams),
+            seed=options.seed,
+            basis=options.basis,
+            penalize_intercept=options.penalize_intercept,
+        )
+    seconds = time.perf_counter() - start
     print(f"{options.target} with noise {options.noise:g}: {study}", flush=True)
+    print(_speed(study, seconds), flush=True)
     _write(study, options.out)
     print(f"Figures and tables are in {options.out}")
+
+
+def _speed(study: jp.Study, seconds: float) -> str:
+    fits = study.scores.datasets * study.scores.error.size
+    return (
+        f"{fits:,} fits in {seconds:.1f} s on {study.device}, any compiling included: "
+        f"{fits / seconds:,.0f} a second"
+    )
 
 
 def _write(study: jp.Study, folder: Path) -> None:
@@ -88,6 +109,7 @@ def _write(study: jp.Study, folder: Path) -> None:
     with contextlib.ExitStack() as drafts:  # so that a folder never mixes two runs
         for name, figure in figures.items():
             plot.save(figure, drafts.enter_context(replacing(folder / name)))
+        study.save(drafts.enter_context(replacing(folder / "study.nc")))
         for name, columns in tables.items():
             draft = drafts.enter_context(replacing(folder / name))
             with draft.open("w", encoding="utf-8", newline="") as file:

@@ -19,6 +19,7 @@ from jaxtyping import Array, Float, Int
 
 AnyArray = Array | np.ndarray
 State = TypeVar("State")
+_NUMPY = (np.ndarray, np.generic)
 
 # XLA vectorises a sum over this many rows, and not a longer one.
 SLAB = 8
@@ -26,7 +27,10 @@ SLAB = 8
 
 def namespace(*arrays: AnyArray) -> ModuleType:
     """`jax.numpy` if any array is JAX's, and otherwise `numpy`."""
-    return np if all(isinstance(array, np.ndarray | np.generic) for array in arrays) else jnp
+    for array in arrays:
+        if not isinstance(array, _NUMPY):
+            return jnp
+    return np
 
 
 def float64() -> AbstractContextManager:

@@ -47,6 +47,28 @@ def column_std(
     return xp.where(std > 1e-13, std * unit, 1.0)
 
 
+def left_out_errors(
+    columns: Float[AnyArray, "*sets terms+1 rows"],
+    root: Float[AnyArray, "steps *sets lams terms"],
+    gain: Float[AnyArray, "steps *sets lams"],
+) -> tuple[Float[Any, "steps *sets lams SLAB"], Float[Any, "*sets lams rows"]]:
+    """Parts of Σ (eᵢ / (1 − hᵢ))² after each step, and each row's slack, 1 − hᵢ, after the last.
+
+    Residual e and leverage h are running sums over the steps, so every degree shares the work.
+    """
+    xp, shape = namespace(columns), (*gain.shape[1:], columns.shape[-1])
+
+    def step(before: tuple, root: AnyArray, gain: AnyArray) -> tuple[tuple, AnyArray]:
+        q = root @ columns[..., :-1, :]
+        slack, residual = before[0] - q * q, before[1] - q * gain[..., None]
+        left_out = xp.moveaxis((residual / slack).reshape(*shape[:-1], -1, SLAB), -2, 0)
+        return (slack, residual), column_dots(left_out, left_out)
+
+    start = (xp.ones(shape), xp.broadcast_to(columns[..., -1:, :], shape))
+    (slack, _), errors = scan(step, start, root, gain)
+    return errors, slack
+
+
 def leave_one_out_sums(
     terms: Terms,
     points: Float[AnyArray, "inputs+2 blocks rows"],
@@ -54,41 +76,13 @@ def leave_one_out_sums(
     root: Float[AnyArray, "lams steps terms"],
     gain: Float[AnyArray, "lams steps"],
 ) -> tuple[Float[Any, "steps lams"], Float[Any, "blocks rows"]]:
-    """Σ (eᵢ / (1 − hᵢ))² after each step, and each row's least slack, 1 − hᵢ, after the last.
-
-    Residual e and leverage h are running sums over the steps, so every degree shares the work.
-    """
-    xp = namespace(points)
-    shape = (len(root), points.shape[-1])
-    root, gain = root.swapaxes(0, 1), gain.T
+    """`left_out_errors` a block of rows at a time, with each row's least slack."""
+    xp, root, gain = namespace(points), root.swapaxes(0, 1), gain.T
 
     def add_block(block: Any, totals: tuple) -> tuple:
-        columns = weighted_columns(terms, points[:, block])
-
-        def step(before: tuple, root: AnyArray, gain: AnyArray) -> tuple[tuple, AnyArray]:
-            q = root @ columns[:-1]
-            slack, residual = before[0] - q * q, before[1] - q * gain[:, None]
-            left_out = (residual / slack).reshape(len(q), -1, SLAB).swapaxes(0, 1)
-            return (slack, residual), column_dots(left_out, left_out)
-
-        start = (xp.ones(shape), xp.broadcast_to(columns[-1], shape))
-        (slack, _), errors = scan(step, start, root, gain)
+        errors, slack = left_out_errors(weighted_columns(terms, points[:, block]), root, gain)
         return totals[0] + errors, put(totals[1], block, slack.min(0))
 
-    errors, slack = loop(
-        used, add_block, (xp.zeros((*gain.shape, SLAB)), xp.ones(points.shape[1:]))
-    )
+    empty = xp.zeros((*gain.shape, SLAB)), xp.ones(points.shape[1:])
+    errors, slack = loop(used, add_block, empty)
     return errors.sum(-1), slack
-
-
-def smoother_norms(
-    outputs: Float[AnyArray, "lams steps terms"], inputs: Float[AnyArray, "lams steps terms"]
-) -> Float[Any, "steps lams"]:
-    """‖Σ outputⱼ inputⱼᵀ‖² over j ≤ k, for every k: the variance of a linear smoother."""
-
-    def step(smoother: AnyArray, output: AnyArray, input: AnyArray) -> tuple[AnyArray, AnyArray]:
-        smoother = smoother + output[:, None] * input
-        return smoother, column_dots(smoother, smoother).sum(0)
-
-    start = namespace(outputs).zeros((outputs.shape[2], inputs.shape[2], len(outputs)))
-    return scan(step, start, outputs.transpose(1, 2, 0), inputs.transpose(1, 2, 0))[1]

@@ -6,22 +6,21 @@ reflection folds those into row k. That solves the problem with k + 1 terms, so 
 every degree. The batch (data sets, values of λ) is the last axes of every array.
 """
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from jaxtyping import Float
 
 from jaxpoly.core.arrays import AnyArray, column_dots, namespace
 
-
-class State(NamedTuple):
-    """The columns that are still to be eliminated. The last one belongs to z."""
-
-    penalty: Float[Any, "rows columns *batch"]  # [T 0] after the reflections so far, without √λ
-    inverse: Float[Any, "rows columns *batch"]  # grows into the factor's inverse, beside −coef
+# The columns that are still to be eliminated, the last of which belongs to z. The first matrix is
+# [T 0] after the reflections so far, without √λ. Each of the others starts as [output 0], and
+# becomes output × [directions, −coef].
+State = Sequence[Float[Any, "rows columns *batch"]]
 
 
 class Change(NamedTuple):
-    """A step subtracts column ⊗ row from each half of the state."""
+    """A step subtracts column ⊗ row from each matrix of the state."""
 
     column: Float[Any, "rows *batch"]
     row: Float[Any, "columns *batch"]
@@ -36,33 +35,30 @@ class Step(NamedTuple):
     H⁻¹ = Σ directionⱼ directionⱼᵀ / pivotⱼ,  det H = Π pivotⱼ,  coef = Σ gainⱼ directionⱼ.
     """
 
-    direction: Float[Any, "rows *batch"]
+    directions: list[Float[Any, "rows *batch"]]  # times each output
+    coefs: list[Float[Any, "rows *batch"]]
     pivot: Float[Any, " *batch"]
     gain: Float[Any, " *batch"]
-    coef: Float[Any, "rows *batch"]
 
 
 def step(
     state: State, k: Any, data_row: Float[AnyArray, "columns *#batch"], lam: Float[Any, " *#batch"]
-) -> tuple[Step, tuple[Change, Change]]:
+) -> tuple[Step, list[Change]]:
     """Eliminate column k of the state, against the row of [R z] that leads it."""
-    xp = namespace(state.penalty)
-    column, direction, lead = state.penalty[:, k], state.inverse[:, k], data_row[k]
-    dots = column_dots(column[:, None], state.penalty)
+    penalty, *outputs = state
+    xp, column, lead = namespace(penalty), penalty[:, k], data_row[k]
+    dots = column_dots(column[:, None], penalty)
     pivot = lead * lead + lam * dots[k]
     pivot = xp.where(pivot == 0, 1, pivot)  # an empty column gets coefficient 0
 
-    def row(shift: Any) -> AnyArray:
-        scale = 1 / (pivot + shift * lead)
-        # λ / pivot can overflow only where the column has no penalty, and so multiplies zeros.
-        of_dots = xp.minimum(lam * scale, xp.finfo(dots.dtype).max)
-        return of_dots[None] * dots + ((lead + shift) * scale)[None] * data_row
+    # Each later column's projection on this one. λ / pivot can overflow only where the column has
+    # no penalty, and so multiplies zeros.
+    of_dots = xp.minimum(lam / pivot, xp.finfo(dots.dtype).max)
+    shares = of_dots[None] * dots + (lead / pivot)[None] * data_row
+    norm = xp.copysign(xp.sqrt(pivot), lead)
+    reflection = Change(column / (lead + norm)[None], norm[None] * shares + data_row)
 
-    # The reflection's share of each column, and the finished row of the factor over its diagonal.
-    reflected, finished = row(xp.copysign(xp.sqrt(pivot), lead)), row(0)
-    gain = finished[-1]
-    coef = direction * gain[None] - state.inverse[:, -1]
-    return Step(direction, pivot, gain, coef), (
-        Change(column, reflected),
-        Change(direction, finished),
-    )
+    gain, directions = shares[-1], [output[:, k] for output in outputs]
+    coefs = [d * gain[None] - output[:, -1] for d, output in zip(directions, outputs, strict=True)]
+    changes = [reflection, *(Change(direction, shares) for direction in directions)]
+    return Step(directions, coefs, pivot, gain), changes

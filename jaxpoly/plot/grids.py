@@ -3,23 +3,29 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from matplotlib.colors import LogNorm, Normalize
 from matplotlib.ticker import LogFormatter, MaxNLocator
 
-from jaxpoly.plot._style import figure, style
+from jaxpoly.plot._style import PLAIN, figure, style
 
 if TYPE_CHECKING:
     import xarray as xr
     from matplotlib.axes import Axes
 
+Labelled = TypeVar("Labelled", "xr.Dataset", "xr.DataArray")
+
+_NAMES = {"lam": "ln λ", "step": "steps", "noise_level": "noise level"}
+
 
 def _ticks(values: np.ndarray, axis: str, most: int) -> tuple[list[int], list[str]]:
     places = list(range(0, len(values), math.ceil(len(values) / most)))
     if axis != "lam":
-        return places, [f"{values[i]:.3g}" for i in places]
+        return places, [
+            format(values[i], ".3g" if values.dtype.kind in "fi" else "") for i in places
+        ]
     logs = (f"{round(np.log(values[i]), 1) + 0:g}" if values[i] else "−∞" for i in places)
     return places, [text.replace("-", "−") for text in logs]
 
@@ -88,32 +94,44 @@ def heat_map(
     if best is not None:
         place = np.argsort(columns)[best[1]], np.argsort(rows)[best[0]]
         ax.scatter(*place, marker="*", s=240, color="white", edgecolors="black", label="best")
-    axis = str(scores.dims[1])
-    ax.set_xticks(*_ticks(scores[axis].values[columns], axis, 7))
-    ax.set_yticks(*_ticks(scores.degree.values[rows], "degree", 11))
-    ax.set(xlabel="ln λ" if axis == "lam" else "steps", ylabel="degree", title=title)
+    for side, name, order, most in zip(
+        (ax.yaxis, ax.xaxis), map(str, scores.dims), (rows, columns), (11, 7), strict=True
+    ):
+        side.set_ticks(*_ticks(scores[name].values[order], name, most), **PLAIN)
+        side.set_label_text(_NAMES.get(name, name), **PLAIN)
+    ax.set_title(title)
+
+
+def along_axis(ax: Axes, scores: Labelled, axis: str) -> tuple[np.ndarray, Labelled]:
+    """Set up for one axis of the scores. Returns its positions, and the scores in order."""
+    ax.set_xlabel(_NAMES.get(axis, axis), **PLAIN)
+    ax.set_ylabel("mean squared error")
+    if scores[axis].dtype.kind not in "fi":
+        x = np.arange(scores.sizes[axis])
+        ax.set_xticks(x, map(str, scores[axis].values), **PLAIN)
+        return x, scores
+    scores = scores.sortby(axis)
+    x = scores[axis].values
+    if axis == "lam":
+        scores, x = scores.isel({axis: x > 0}), np.log(x[x > 0])
+    if axis == "step":
+        ax.set_xscale("symlog")
+    elif axis != "degree" and len(x) > 2 and x[0] > 0 and np.median(x) < x[-1] / 4 > 5 * x[0]:
+        ax.set_xscale("log")  # as the values are spaced
+        _plain_ticks(ax.xaxis)
+    else:
+        ax.xaxis.set_major_locator(MaxNLocator(7, integer=True))
+    return x, scores
 
 
 def curves(ax: Axes, lines: dict[str, xr.DataArray], styles: dict[str, Any] | None = None) -> None:
-    """Errors against degree, ln λ or step, on a log scale that shows their minima."""
+    """Errors along one axis, on a log scale that shows their minima."""
     for label, line in lines.items():
-        (axis,) = line.dims
-        line = line.sortby(axis)
-        x = line[axis].values
-        if axis == "lam":
-            line, x = line[x > 0], np.log(x[x > 0])
+        x, line = along_axis(ax, line, str(line.dims[0]))
         look = {"marker": "o" if len(x) < 25 else "", "ms": 4} | (styles or {}).get(label, {})
         if len(x) == 1:
             look["marker"] = "o"  # a line of one point would not show
         ax.plot(x, line.values, label=label, **look)
-    if axis == "step":
-        ax.set_xscale("symlog")
-    else:
-        ax.xaxis.set_major_locator(MaxNLocator(7, integer=True))
-    ax.set(
-        xlabel={"lam": "ln λ", "step": "steps"}.get(str(axis), "degree"),
-        ylabel="mean squared error",
-    )
     _log_scale(ax, np.concatenate([line.values for line in lines.values()]))
     ax.legend()
 

@@ -1,4 +1,4 @@
-"""The three figures of a bias-variance study."""
+"""The figures of a bias-variance study."""
 
 from __future__ import annotations
 
@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from jaxpoly.plot._style import COLORS, figure, style
-from jaxpoly.plot.grids import curves, heat_map
+from jaxpoly.plot._style import COLORS, PLAIN, figure, style
+from jaxpoly.plot.grids import along_axis, curves, heat_map
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -25,6 +25,21 @@ _LOOKS = {
     "variance": {"color": COLORS["variance"], "ls": "-."},
     "noise": {"color": COLORS["noise"], "ls": ":", "marker": ""},
     "error": {"color": COLORS["error"]},
+    "training error": {"color": COLORS["truth"], "ls": (0, (5, 1, 1, 1, 1, 1))},
+}
+_SOURCES = {
+    "variance_inputs": "variance from inputs",
+    "variance_noise": "variance from noise",
+    "variance_seed": "variance from the seed",
+}
+_FILLS = {
+    "noise": "#BBBBBB",
+    "bias2": COLORS["bias"],
+    "bias2_plus_noise": COLORS["bias"],
+    "variance": COLORS["variance"],
+    "variance_inputs": "#E69F00",
+    "variance_noise": COLORS["variance"],
+    "variance_seed": COLORS["other"],
 }
 
 
@@ -33,10 +48,12 @@ def bias_name(scores: xr.Dataset) -> str:
 
 
 def _setting(cell: Any, axis: str) -> str:
-    value = float(cell[axis])
+    value = cell[axis].item()
     if axis == "lam":
         return f"ln λ = {np.log(value):.3g}".replace("-", "−") if value else "λ = 0"
-    return f"degree {value:.0f}" if axis == "degree" else f"{value:,.0f} steps"
+    if axis in ("degree", "step"):
+        return f"degree {value:.0f}" if axis == "degree" else f"{value:,.0f} steps"
+    return f"{axis} = {value:.3g}" if isinstance(value, float) else f"{axis} = {value}"
 
 
 def _panels(axes: Any, count: int, **options: Any) -> Any:
@@ -49,36 +66,46 @@ def _panels(axes: Any, count: int, **options: Any) -> Any:
     return axes
 
 
-def plot_maps(scores: xr.Dataset, best: tuple[int, int] | None, axes: Any) -> Any:
-    doubtful = (scores.unsettled | scores.rank_deficient).values
+def plot_maps(scores: xr.Dataset, axes: Any) -> Any:
+    if scores.error.ndim != 2:
+        raise ValueError(
+            f"heat maps need a grid of two axes, but this has {scores.error.ndim}: "
+            'plot "curves", or hold the others fixed by name'
+        )
+    doubtful = (scores.unsettled | scores.rank_deficient | scores.failed).values
+    best = next((tuple(cell) for cell in np.argwhere(scores.best.values)), None)
     with style():
         new, axes = axes is None, _panels(axes, 3)
         for ax, name in zip(axes, (bias_name(scores), "variance", "error"), strict=True):
-            # Sampled bias² runs high by variance / data sets, which can be most of it.
-            swamped = (
-                name == "bias2" and 2 * scores.get("bias2_unbiased", scores[name]) < scores[name]
-            )
-            heat_map(
-                ax, scores[name], _LABELS[name].capitalize(), best, doubtful | np.asarray(swamped)
-            )
+            crossed = doubtful
+            if name == "bias2":  # it runs high by the sampling error of the mean fit
+                crossed = doubtful | (2 * scores.bias2_unbiased < scores.bias2).values
+            heat_map(ax, scores[name], _LABELS[name].capitalize(), best, crossed)
         if new and (entries := axes[0].get_legend_handles_labels())[0]:
             ax.figure.legend(*entries, loc="outside lower center", ncols=2)
     return axes
 
 
-def _cuts(scores: xr.Dataset, cell: tuple[int, int]) -> list[tuple[str, int]]:
+def _cuts(scores: xr.Dataset, cell: dict[str, int]) -> list[tuple[str, int]]:
     """The axis and position that each panel holds fixed. None runs along an axis of one value."""
-    degree, other = map(str, scores.error.dims)
-    along_degree, along_other = (other, cell[1]), (degree, cell[0])
-    if scores.sizes[other] == 1:
-        return [along_degree]
-    if scores.sizes[degree] == 1:
-        return [along_other]
-    highest_of_the_rest = next(i for i in np.argsort(-scores.degree.values) if i != cell[0])
-    return [along_degree, along_other, (degree, int(highest_of_the_rest))]
+    first, second = cell
+    along_first, along_second = (second, cell[second]), (first, cell[first])
+    if scores.sizes[second] == 1:
+        return [along_first]
+    if scores.sizes[first] == 1:
+        return [along_second]
+    highest_of_the_rest = next(
+        i for i in np.argsort(scores[first].values)[::-1] if i != cell[first]
+    )
+    return [along_first, along_second, (first, int(highest_of_the_rest))]
 
 
-def plot_curves(scores: xr.Dataset, cell: tuple[int, int], axes: Any) -> Any:
+def _lines(cut: xr.Dataset, labels: dict[str, str]) -> dict[str, xr.DataArray]:
+    return {label: cut[name] for name, label in labels.items() if name in cut}
+
+
+def plot_curves(scores: xr.Dataset, cell: dict[str, int], axes: Any) -> Any:
+    """Along each axis of a grid of two, through a cell."""
     cuts = _cuts(scores, cell)
     with style():
         if np.shape(axes) == (3,):  # a row made for a full grid
@@ -88,14 +115,45 @@ def plot_curves(scores: xr.Dataset, cell: tuple[int, int], axes: Any) -> Any:
         axes = _panels(axes, len(cuts))
         for ax, (fixed, index) in zip(axes, cuts, strict=True):
             cut = scores.isel({fixed: index})
-            curves(ax, {label: cut[name] for name, label in _LABELS.items() if name in cut}, _LOOKS)
-            ax.set_title(f"At {_setting(cut, fixed)}")
+            curves(ax, _lines(cut, _LABELS), _LOOKS)
+            ax.set_title(f"At {_setting(cut, fixed)}", **PLAIN)
             ax.get_legend().remove()
         ax.figure.legend(*ax.get_legend_handles_labels(), loc="outside lower center", ncols=4)
     return axes
 
 
-def plot_fits(profiles: dict[str, xr.Dataset], axes: Any) -> Any:
+def plot_along(cut: xr.Dataset, kind: str, fixed: list[str], axes: Any) -> Any:
+    """One panel, for scores over a single axis."""
+    with style():
+        (ax,) = axes = _panels(axes, 1)
+        if kind == "sources":
+            _stack(ax, cut)
+        else:
+            labels = _LABELS | {"train": "training error"} if kind == "tradeoff" else _LABELS
+            curves(ax, _lines(cut, labels), _LOOKS)
+        if kind != "curves":
+            # A blow-up leaves by the top of the frame, and does not flatten the rest.
+            errors = cut.error.values[np.isfinite(cut.error.values)]
+            top = min(errors.max(), 3 * np.median(errors)) if len(errors) else 0
+            ax.set(yscale="linear", ylim=(0, 1.1 * top or 1))
+        if fixed:
+            ax.set_title("At " + ", ".join(_setting(cut, axis) for axis in fixed), **PLAIN)
+    return axes
+
+
+def _stack(ax: Any, cut: xr.Dataset) -> None:
+    known = "variance_inputs" in cut and np.isfinite(cut.variance_inputs).any()
+    names = ["noise", "bias2", "bias2_plus_noise", *(_SOURCES if known else ["variance"])]
+    shown = [name for name in names if name in cut and (cut[name] > 0).any()]
+    x, cut = along_axis(ax, cut, str(cut.error.dims[0]))
+    layers = [cut[name].where(np.isfinite(cut.error)).values for name in shown]
+    colors = [_FILLS[name] for name in shown]
+    ax.stackplot(x, layers, labels=[(_LABELS | _SOURCES)[name] for name in shown], colors=colors)
+    ax.legend(reverse=True)
+
+
+def plot_fits(panels: xr.Dataset, grid: list[str], axes: Any) -> Any:
+    profiles = {str(title): panels.sel(panel=title) for title in panels.panel.values}
     with style():
         axes = _panels(axes, len(profiles), sharey=True)
         for ax, (title, cell) in zip(axes, profiles.items(), strict=True):
@@ -104,8 +162,9 @@ def plot_fits(profiles: dict[str, xr.Dataset], axes: Any) -> Any:
             ax.plot(cell.x, cell["mean"], color=COLORS["error"], label="mean fit")
             if "truth" in cell:
                 ax.plot(cell.x, cell.truth, color=COLORS["truth"], ls="--", label="truth")
-            settings = ", ".join(_setting(cell, a) for a in ("degree", "lam", "step") if a in cell)
-            ax.set(title=f"{title}: {settings}", xlabel="x")
+            settings = ", ".join(_setting(cell, a) for a in grid)
+            ax.set_title(f"{title}: {settings}" if grid else title, **PLAIN)
+            ax.set_xlabel("x")
         # Wild fits leave the frame, so that the good ones stay legible.
         good = profiles["Least error"]
         shown = np.append(good.fits, good.get("truth", good["mean"]))

@@ -1,0 +1,170 @@
+"""Ridge regression, or plain descent stopped early, on a fixed basis: the case tuned hardest."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from jaxtyping import Bool, Float, Int
+
+from jaxpoly import _inputs
+from jaxpoly._engine import devices
+from jaxpoly._engine.problem import prepare
+from jaxpoly._engine.reduce import reduce, reduction_work
+from jaxpoly._engine.route import AT_ONCE, COMPILING, choose_route
+from jaxpoly._engine.shapes import CACHE, power_of_two, tiles
+from jaxpoly._inputs import Sample
+from jaxpoly._study.distributions import Columns, Function
+from jaxpoly._study.estimators import chunk as chunks
+from jaxpoly._study.estimators.base import Curves, Estimator, Plan
+from jaxpoly._study.measure import Measure
+from jaxpoly._study.sources import DataSets, Designed, Source
+from jaxpoly._study.tally import Tally
+from jaxpoly.bases import Family, Space
+from jaxpoly.bases.family import union
+from jaxpoly.core.nested import Noise
+
+# Amounts of work, in operations on one number.
+_COMPILING = 8 * COMPILING  # a study's kernels
+_CALL = 2**24  # enough to outweigh the Python around a call
+_PER_SET = 2**13  # whatever its size
+_NOISE = 2  # how many times more it takes to average the noise out
+
+_WIDEST = 128  # values of λ in a part, so that they stay in a core's cache
+_MEANS = 2**20  # numbers in one group's mean fits
+
+
+def space_for(source: Source, family: Family, degree: int, least_lam: float) -> Space:
+    # Terms that the data do not determine take their size from the whole domain.
+    if source.fixed_x is not None or family.size(degree) > source.n:
+        family = replace(family, span=union(source.span, family.domain))
+    if source.fixed_x is None:
+        return family.space(degree)
+    sample = Sample(source.fixed_x, np.zeros(source.n))
+    return prepare(sample, family, degree, least_lam).space.with_std(None)
+
+
+def unpenalised_tails(
+    source: Source, degrees: np.ndarray, sizes: np.ndarray, lams: np.ndarray, smooth: bool
+) -> tuple[Bool[np.ndarray, "degrees lams"], Bool[np.ndarray, "degrees lams"]]:
+    """With continuous inputs and λ = 0, rare data sets magnify the noise without bound.
+
+    Any basis does so within one term of n. If it is `smooth`, in one input, all n points fall
+    within a width h with probability hⁿ⁻¹, and the variance is then h⁻²⁽ᵗᵉʳᵐˢ⁻¹⁾.
+    """
+    inputs = getattr(source, "inputs", None)
+    unpenalised = (lams == 0) & (inputs is not None and inputs.is_continuous())
+    reach = (sizes - 1) / max(source.n - 1, 1) * (smooth and source.span.shape[1] == 1)
+    infinite = (reach >= 1 / 2) | (np.abs(sizes - source.n) <= 1) & (degrees > 0)
+    return infinite[:, None] & unpenalised, (reach >= 1 / 4)[:, None] & unpenalised
+
+
+@dataclass(frozen=True, kw_only=True)
+class Linear(Estimator):
+    """Its axes are degree, and lam or step. u = metric · c, for working coefficients c."""
+
+    family: Family
+    space: Space
+    metric: Float[np.ndarray, "terms terms"]
+    level: Function | None  # of noise that is averaged out and varies with x
+
+    @classmethod
+    def of(
+        cls, axes: dict, source: Source, measure: Measure, unit: float, **others: Any
+    ) -> "Linear":
+        R = reduce(others["space"], measure.points, unit)
+        reach: Any = {"metric": R[:-1, :-1], "target": R[:-1, -1], "beyond": R[-1, -1] ** 2}
+        return cls(axes=axes, source=source, measure=measure, unit=unit, **reach, **others)
+
+    @property
+    def averaged(self) -> bool:
+        return isinstance(self.source, Designed)
+
+    @property
+    def _axis(self) -> str:
+        return "lam" if "lam" in self.axes else "step"
+
+    def widths(self, rows: int = 0) -> Int[np.ndarray, " rows"]:
+        return self.family.sizes(self.axes["degree"])
+
+    def settings(self) -> dict[str, Any]:
+        return self.space.settings()
+
+    def heavy_tails(self) -> tuple[np.ndarray, np.ndarray]:
+        if self._axis == "step":
+            return super().heavy_tails()
+        degrees, smooth = self.axes["degree"], self.family.smooth
+        return unpenalised_tails(self.source, degrees, self.widths(), self.axes["lam"], smooth)
+
+    def parts(self) -> list[Self]:
+        values, width = self.axes[self._axis], min(_WIDEST, _MEANS // self.space.size**2)
+        return [self._with(**{self._axis: values[tile]}) for tile in tiles(len(values), width)]
+
+    def _with(self, **axes: np.ndarray) -> Self:
+        return replace(self, axes=self.axes | axes)
+
+    def narrowed(self, cell: dict[str, Any]) -> Self:
+        degree = _inputs.whole("degree", cell["degree"], most=self.space.degree)
+        self.family.one_nest(
+            np.unique([_inputs.degree(degree, self.family), self.space.degree]), "it"
+        )
+        value = _inputs.number(self._axis, cell[self._axis])
+        return self._with(**{"degree": np.array([degree]), self._axis: np.array([value])})
+
+    def plan(self, count: int, expected: int, chunk: int | None) -> Plan:
+        n, terms, columns = self.source.n, self.space.size, self.shape[1]
+        nested = min(terms, n + 1) if self._axis == "lam" else 0  # the rest is LAPACK's work
+        solving = columns * nested**2 * (nested + 10) * (_NOISE if self.averaged else 1)
+        shape = ("study", terms, columns, n, self._axis, self.averaged)
+        route = choose_route(shape, count * (reduction_work(n, terms) + solving), _COMPILING)
+        if route.on_gpu:
+            memory = (devices.in_use()[0].memory_stats() or {}).get("bytes_limit", 2**32)
+            most = min(memory // (512 * terms * (terms * columns + n)), expected)
+        else:
+            most = _CALL // (terms**2 * (terms * columns + 2 * n) + _PER_SET)
+            most = max(most, min(64, CACHE // 4 // terms**2))
+            if terms > n and not route.compiled:  # a call for each degree, so make them count
+                most = max(most, 4 * CACHE // (terms * (n + columns)))
+        most = min(power_of_two(most, least=16), power_of_two(2 * CACHE // n + 1), 1024)
+        capacity = most if chunk is None else power_of_two(min(chunk, expected))
+        return Plan(route, capacity, chunks.most_batches(capacity, route))
+
+    def prepare(self, sets: DataSets, plan: Plan, averaged: bool = True) -> chunks.Prepared:
+        levels = self.level(sets.x) / self.unit if self.level and averaged else None
+        return chunks.prepare(self.space, sets, levels, self.unit)
+
+    def _chunk(self, prepared: chunks.Prepared, plan: Plan, averaged: bool) -> chunks.Chunk:
+        return chunks.reduced(self.space, prepared, plan, self.widths(), averaged)
+
+    def tallies(self, prepared: chunks.Prepared, edges: np.ndarray, plan: Plan) -> list[Tally]:
+        chunk, values = self._chunk(prepared, plan, self.averaged), self.axes[self._axis]
+        means, scatters, sums = chunk.moments(self._axis, values, self.metric, edges)
+        unpenalised = (values == 0) & (self._axis == "lam")
+        tallies = []
+        for i, batch in enumerate(map(slice, edges[:-1], edges[1:])):
+            weights = prepared.weights[batch]
+            scores = dict(zip(Noise._fields, sums[i], strict=False))
+            scores["deficient"] = (chunk.sizes > chunk.ranks[batch].min())[:, None] & unpenalised
+            if self.averaged:  # the noise's own sum of squares, less what the fit follows
+                squares = (
+                    self.source.n
+                    if prepared.levels is None
+                    else (prepared.levels[batch] ** 2).sum(1)
+                )
+                scores["train_noise"] = (
+                    (weights * squares).sum() - scores.pop("followed")
+                ) / self.source.n
+                scores["train"] = scores.pop("misfit") / self.source.n
+                scores["noise"] = scores.pop("variance")
+            tallies.append(Tally(weights.sum(), means[i].copy(), scatters[i], scores, {}))
+        return tallies
+
+    def curves(self, sets: DataSets, x: Columns, averaged: bool) -> Curves:
+        count, values, terms = len(sets.y), self.axes[self._axis], self.space.terms(x)
+        plan = Plan(AT_ONCE, count, count)
+        chunk = self._chunk(self.prepare(sets, plan, averaged), plan, averaged)
+        if averaged:  # only `profile` asks, for one cell
+            smoother = chunk.smoother(self._axis, chunk.sizes[0], values)
+            noise = smoother.noise_at(terms, chunk.noise_roots())
+            return Curves(self.unit * smoother.coef() @ terms, noise)
+        each = chunk.moments(self._axis, values, np.eye(len(terms)), np.arange(count + 1)).mean
+        return Curves(self.unit * each.mT.reshape(count, -1, len(terms)) @ terms, 0.0)

@@ -1,0 +1,90 @@
+"""Ridge regression on features that are drawn anew for each data set."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import jax
+import numpy as np
+from jaxtyping import Float
+
+from jaxpoly._study.estimators import batched
+from jaxpoly._study.estimators.base import Plan
+from jaxpoly._study.estimators.linear import unpenalised_tails
+from jaxpoly._study.estimators.pointwise import Job, Pointwise, Predictions, as_rows
+from jaxpoly.bases.features import Features
+from jaxpoly.core.arrays import float64
+from jaxpoly.core.smoother import ridge_smoother
+from jaxpoly.core.triangle import triangle
+
+_WIDTH = 4  # data sets whose features are drawn in one call
+
+
+def drawn_features(basis: Features, key: jax.Array, x: Any) -> Float[Any, "n features"]:
+    return basis.fixed(key).all_features(x)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RandomFeatures(Pointwise):
+    """Its axes are degree and lam."""
+
+    basis: Features
+    free: int
+    needs_jax = True
+
+    def settings(self) -> dict[str, Any]:
+        return {"basis": str(self.basis), "penalize_intercept": self.basis.constant - self.free}
+
+    def heavy_tails(self) -> tuple[np.ndarray, np.ndarray]:
+        degrees, lams = self.axes.values()
+        return unpenalised_tails(self.source, degrees, degrees + self.basis.constant, lams, False)
+
+    def plan(self, count: int, expected: int, chunk: int | None) -> Plan:
+        plan = super().plan(count, expected, chunk or 2 * _WIDTH)
+        return plan._replace(slots=plan.capacity)
+
+    @property
+    def random(self) -> bool:
+        return True
+
+    @cached_property
+    def _program(self) -> Callable:
+        return batched.compiled(functools.partial(drawn_features, self.basis), self.source.seed)
+
+    def start(self, job: Job, plan: Plan) -> Callable[[], Predictions]:
+        points = as_rows(job.points, self.source.flat)
+        try:
+            features = batched.launch(self._program, _WIDTH, job.seeds, points)
+        except jax.errors.JAXTypeError:  # written in NumPy, so it takes one data set at a time
+            with float64():
+                keys = (
+                    jax.random.fold_in(jax.random.key(self.source.seed), s)
+                    for s in job.seeds.astype(np.uint32)
+                )
+                each = np.array(
+                    [drawn_features(self.basis, *pair) for pair in zip(keys, points, strict=True)],
+                    float,
+                )
+            features = each.view
+        return lambda: self._predict(features(), job.y)
+
+    def _predict(
+        self, features: Float[np.ndarray, "sets points features"], y: np.ndarray
+    ) -> Predictions:
+        (sets, n), constant, (degrees, lams) = y.shape, int(self.basis.constant), self.axes.values()
+        own = features[:, -n:, : degrees.max()]
+        if not np.isfinite(own).all():
+            raise ValueError(f"basis {self.basis} must give finite terms, but gave NaN or inf")
+        R = triangle(np.dstack([np.ones((sets, n, constant)), own, y]))[:, :n]
+        coef = np.zeros((sets, len(degrees), len(lams), R.shape[2] - 1))
+        for row, size in enumerate((degrees + constant).tolist()):
+            with np.errstate(all="ignore"):
+                smoother, _ = ridge_smoother(
+                    R[:, :size, :size], R[:, :size, -1], lams, None, self.free
+                )
+            coef[:, row, :, :size] = smoother.coef()
+        coef = coef.reshape(sets, self.cells, -1)
+        values = coef[..., constant:] @ features[..., : degrees.max()].mT
+        return Predictions(values + coef[..., :constant].sum(axis=2, keepdims=True), {})
