@@ -5,8 +5,9 @@ import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-import jax
 import numpy as np
+
+from jaxpoly.core.arrays import float64
 
 
 @dataclass
@@ -23,7 +24,7 @@ class Job:
 
     @contextlib.contextmanager
     def contenders(self):
-        with contextlib.contextmanager(self.make)(*self.sizes) as made, jax.enable_x64(True):
+        with contextlib.contextmanager(self.make)(*self.sizes) as made, float64():
             warnings.simplefilter("ignore")
             yield made
 

@@ -109,13 +109,13 @@ def plain(count, n, degree, lam_count, slow_peers):
 
 
 def drawn(count):
-    grid = {"degrees": range(16), "lams": np.geomspace(1e-6, 10, 50)}
+    grid = {"degrees": range(16), "lams": np.geomspace(1e-6, 10, 50), "sampling": "plain"}
     yield {"jaxpoly": lambda: split(jp.bias_variance(sine, noise=0.3, datasets=count, **grid))}
 
 
 def raw_years(count):
     grid = {"degrees": range(11), "lams": np.geomspace(1e-6, 10, 50), "basis": "monomial"}
-    world = {"noise": 0.3, "datasets": count, "domain": (2000, 2020)}
+    world = {"noise": 0.3, "datasets": count, "domain": (2000, 2020), "sampling": "plain"}
     yield {"jaxpoly": lambda: split(jp.bias_variance(lambda x: sine(x / 20), **world, **grid))}
 
 
@@ -169,6 +169,7 @@ def own_world(count):
         return numpy_svd(x, y, 10, ridge(lams), Measure(10))
 
     world = {"noise": level, "inputs": inputs, "noise_shape": shape, "test": (0, 1), **SETTINGS}
+    world["sampling"] = "plain"
     yield {
         "jaxpoly": lambda: split(
             jp.bias_variance(sine, [30, 90], datasets=count, degrees=range(11), lams=lams, **world)

@@ -127,7 +127,7 @@ def bias_variance(
     if data is None and not is_exact:
         settings |= {"sampling": sampling, "noise_shape": describe(noise_shape or "Gaussian")}
     outer = {"n": np.array(place.sizes), "noise_level": np.array(noises)}
-    if np.ndim(n) == 0:
+    if n is None or not np.ndim(n):
         settings["n"] = int(outer.pop("n")[0])
     if callable(noise) or not np.ndim(noise):  # type: ignore[arg-type]
         settings["noise"] = describe(noise) if callable(noise) else noises[0]
