@@ -3,6 +3,7 @@
 from jaxpoly import prml
 from jaxpoly._engine.route import compiling
 from jaxpoly._explore.api import Page, explore
+from jaxpoly._fitting.compare import Comparison, compare_degrees
 from jaxpoly._fitting.fit import fit
 from jaxpoly._fitting.learning_curve import LearningCurve, learning_curve
 from jaxpoly._fitting.many import Fits, fit_many
@@ -21,6 +22,7 @@ from jaxpoly.bases.design import design_matrix
 from jaxpoly.bases.features import Features
 from jaxpoly.bases.fourier import Fourier
 from jaxpoly.bases.local import Gaussian, Sigmoidal
+from jaxpoly.bases.spline import Spline
 from jaxpoly.core.criteria import leave_one_out, log_evidence
 from jaxpoly.core.descent import descend, plain_descent
 from jaxpoly.core.objective import loss
@@ -30,6 +32,7 @@ __version__ = "0.1.0"
 
 __all__ = [
     "Basis",
+    "Comparison",
     "ExtrapolationWarning",
     "Features",
     "Fits",
@@ -42,12 +45,14 @@ __all__ = [
     "Posterior",
     "Race",
     "Sigmoidal",
+    "Spline",
     "Study",
     "Sweep",
     "Trained",
     "Tuned",
     "bias_variance",
     "bootstrap",
+    "compare_degrees",
     "compare_optimizers",
     "compiling",
     "descend",

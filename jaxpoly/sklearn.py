@@ -20,7 +20,8 @@ class PolynomialRidge(RegressorMixin, BaseEstimator):
     It minimises ‖y − Xθ‖² + lam ‖θ‖², so `lam` is on the scale of `Ridge`'s `alpha`.
 
     Args:
-        degree, lam: numbers, or "auto" to have them chosen as `jaxpoly.fit` chooses.
+        degree, lam: numbers, or "auto" to have them chosen as `jaxpoly.fit` chooses. With both
+            left to it, the fit may be a spline, which has no `intercept_` or `coef_`.
         basis, penalize_intercept, domain: as in `jaxpoly.fit`.
 
     Attributes:
@@ -64,8 +65,13 @@ class PolynomialRidge(RegressorMixin, BaseEstimator):
 
     @property
     def intercept_(self) -> float:
-        return self.model_.coef[0] if self.model_.space.basis.constant else 0.0
+        return self._coef()[0] if self.model_.space.basis.constant else 0.0
 
     @property
     def coef_(self) -> Float[np.ndarray, " terms"]:
-        return self.model_.coef[int(self.model_.space.basis.constant) :]
+        return self._coef()[int(self.model_.space.basis.constant) :]
+
+    def _coef(self) -> Float[np.ndarray, " terms"]:
+        if isinstance(self.model_.basis, jp.Spline):
+            raise AttributeError("this fit is a spline, which has no coefficients in raw powers")
+        return self.model_.coef

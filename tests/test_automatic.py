@@ -102,3 +102,44 @@ def test_a_grid_with_no_safe_cell_is_refused_but_the_textbook_minimum_is_not():
     with pytest.raises(ValueError, match="between the points"):
         grid.best()
     assert grid.best("loo").degree == grid.scores.loo.squeeze().idxmin()
+
+
+@pytest.mark.parametrize(
+    ("x", "truth", "noise"),
+    [
+        (np.linspace(-1, 1, 100), lambda x: 1 / (1 + 25 * x**2), 0.02),
+        (np.linspace(-1, 1, 100), np.abs, 0.02),
+        (np.repeat(2.0 ** np.arange(-4, 4), 2), lambda x: x / (1 + x), 0.01),
+        (DILUTIONS, lambda x: x / (3 + x), 0.02),
+    ],
+    ids=["Runge", "kink", "doubling", "dilutions"],
+)
+def test_where_no_polynomial_will_do_a_splines_bands_cover(x, truth, noise):
+    rng, at, covered = np.random.default_rng(0), np.linspace(x.min(), x.max(), 60), []
+    for _ in range(60):
+        model = jp.fit(x, truth(x) + noise * rng.normal(size=len(x)))
+        low, high = model.interval(at, kind="confidence")
+        covered.append((low < truth(at)) & (truth(at) < high))
+    assert np.mean(covered) >= 0.9
+    assert "smoothing spline" in model.notes[0]
+
+
+def test_tenfold_dilutions_get_a_spline_in_log_x():
+    x, at = np.repeat(10.0 ** np.arange(-2, 4), 3), np.geomspace(0.01, 1000, 200)
+    model = jp.fit(x, x / (1 + x) + 0.01 * np.random.default_rng(0).normal(size=18))
+    assert model.log == "x"
+    assert np.abs(model(at) - at / (1 + at)).max() < 0.05
+
+
+def test_mcycle_is_flat_before_the_impact(shared_data):
+    table = pd.read_csv(shared_data / "mcycle.csv")
+    model = jp.fit(table.times, table.accel)
+    assert np.abs(model(np.linspace(2.4, 12, 100))).max() < 6
+    assert np.array_equal(jp.sweep(table.times, table.accel).best().coef, model.coef)
+    assert jp.fit(table.times, table.accel, range(11)).basis == "scaled"
+
+
+def test_ten_points_of_a_sine_are_seldom_taken_for_a_line():
+    x, rng = np.linspace(0, 1, 10), np.random.default_rng(0)
+    fits = [jp.fit(x, np.sin(2 * np.pi * x) + 0.3 * rng.normal(size=10)) for _ in range(200)]
+    assert np.mean([model.dof <= 2 for model in fits]) < 0.2

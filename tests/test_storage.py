@@ -60,7 +60,7 @@ def test_version_1_still_opens():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 2}, "upgrade"),
+        ({"version": 3}, "upgrade"),
         ({"format": "other"}, "not a jaxpoly model"),
         ({"degree": 10**9}, "limit"),
         ({"degree": 3}, "shape"),
@@ -116,3 +116,40 @@ def test_a_full_disk_leaves_the_earlier_file_whole(tmp_path, monkeypatch):
     with pytest.raises(OSError, match=r"model\.json: No space left"):
         jp.load(VERSION_1).save(target)
     assert [file.read_text() for file in tmp_path.iterdir()] == ["earlier"]
+
+
+ANSWERS = json.loads((VERSION_1.parent / "format-1-answers.json").read_text())
+
+
+@pytest.mark.parametrize("name", ANSWERS)
+def test_version_1_migrates_whole(path, name):
+    """The files and the answers were both written by the release that had format 1."""
+    model, answers = jp.load(VERSION_1.parent / "format-1" / f"{name}.json"), ANSWERS[name]
+    model.save(path)
+    assert json.loads(path.read_text())["version"] == 2
+    for each in (model, jp.load(path)):
+        x = np.array(answers["x"])
+        np.testing.assert_allclose(each(x), answers["y"], rtol=1e-13)
+        np.testing.assert_allclose(each.interval(x, sigma=0.3), answers["interval"], rtol=1e-13)
+        np.testing.assert_allclose(each.stderr, answers["stderr"], rtol=1e-13)
+        assert (each.r2, each.errors, each.log) == (answers["r2"], "classical", None)
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("value", [None, -1, "x", [], [[]], [[1, 2, 3]], {}, True, 1e308])
+def test_damage_to_the_fields_of_version_2_is_refused_or_harmless(path, value):
+    x = np.linspace(1, 2, 20)
+    settings = {"log": "xy", "weights": "1/x", "through": (1, 3), "robust": True, "errors": "hc3"}
+    jp.fit(x, 2 + x + 0.1 * np.sin(99 * x), basis=jp.Spline(5), **settings).save(path)
+    text, first = path.read_text(), json.loads(path.read_text())
+    places = [(None, "log"), (None, "profile"), (None, "method"), ("basis", "knots")]
+    for part, key in [*places, *((p, k) for p in ("method", "statistics") for k in first[p])]:
+        record = json.loads(text)
+        (record if part is None else record[part])[key] = value
+        path.write_text(json.dumps(record))
+        try:
+            model = jp.load(path)
+        except ValueError as error:
+            assert "damaged" in str(error)
+        else:
+            assert "spline" in str(model) and np.shape(model.interval(1.5)) == (2,)

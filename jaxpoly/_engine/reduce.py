@@ -95,6 +95,8 @@ def reduce(space: Space, sample: Sample, unit: float) -> Triangle:
     n, weights = len(sample.y), sample.weights
     if weights is not None and weights.max() > 1e8 * weights.min():
         sample = sample.take(np.argsort(-weights))  # or a heavy row's rounding swamps the others
+    if (rows := space.condensed(sample.x, sample.y, sample.weights, unit)) is not None:
+        return triangle(rows)
     shape = ("reduce", space.size, len(sample.x))
     route = choose_route(shape, reduction_work(n, min(space.size, _NARROW)))
     parts = chunks(n, space.size, route)

@@ -15,6 +15,7 @@ class Between(NamedTuple):
     x: Float[np.ndarray, "inputs points"]
     variance: Float[np.ndarray, " points"]  # 1 / weight of the data near each
     distinct: int  # rows of x, counted among at most `_ROWS`
+    levels: Float[np.ndarray, " levels"]  # of the first input, among those
 
 
 def between(sample: Sample) -> Between:
@@ -32,12 +33,13 @@ def between(sample: Sample) -> Between:
     if sample.weights is not None:
         variance = 1 / sample.weights[rows[order]]
     distinct = 1 + int(np.diff(x).any(axis=0).sum())
+    levels = np.unique(x[0])
     low, high = x.min(axis=1, keepdims=True), x.max(axis=1, keepdims=True)
     switches = ((x == low) | (x == high)).all(axis=1, keepdims=True)
 
     if len(x) == 1 and not switches.any():
         points = np.linspace(low[0], high[0], _POINTS).T
-        return Between(points, np.interp(points[0], x[0], variance), distinct)
+        return Between(points, np.interp(points[0], x[0], variance), distinct, levels)
     first, second = rng.integers(len(rows), size=(2, _POINTS))
     points = np.where(switches, x[:, first], x[:, first] / 2 + x[:, second] / 2)
-    return Between(points, (variance[first] + variance[second]) / 2, distinct)
+    return Between(points, (variance[first] + variance[second]) / 2, distinct, levels)

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -19,6 +19,8 @@ from jaxpoly.bases import Family
 
 Cell = tuple[int, int]  # the places of a degree and a λ
 
+_SHRINKING = np.logspace(-8, 3, 23)  # the default λ, over the mean weight
+_SMOOTHING = np.logspace(-18, 2, 61)  # over the total weight: from interpolation to a line
 _HIGHEST = 10  # degree in a default grid
 _MOST_TERMS = 300  # in a default grid of several inputs
 
@@ -32,11 +34,22 @@ class Candidates:
     grids: list[Grid]
     between: Between
     room_above: bool  # the data could carry a degree higher than the grid's
+    any_degree: bool  # the user left that axis out, so a choice need not lie on it
+    any_lam: bool
+    pins: int  # the last rows are not data, but points that the curve must pass through
 
     @property
     def problem(self) -> Problem:
         """For what all the degrees share: the rows, and the unit of y."""
         return self.grids[0].problem
+
+    def restated(self, restate: Callable[[Problem], Problem]) -> "Candidates":
+        """The same cells, solved for another form of the problem."""
+        grids = [grid_of(restate(grid.problem), grid.sizes, grid.lams) for grid in self.grids]
+        return replace(self, grids=grids)
+
+    def on(self, sample: _inputs.Sample) -> "Candidates":
+        return self.restated(lambda problem: problem.on(sample))
 
     def gather(self, score: Callable[[Grid], np.ndarray]) -> np.ndarray:
         """A score whose last axes are degree × λ, for the whole grid."""
@@ -75,15 +88,21 @@ class Candidates:
 
 
 def candidates_for(
-    sample: _inputs.Sample, family: Family, degrees: _inputs.Grid | None, lams: _inputs.Grid | None
+    sample: _inputs.Sample,
+    family: Family,
+    degrees: _inputs.Grid | None,
+    lams: _inputs.Grid | None,
+    pins: int = 0,
 ) -> Candidates:
     """Check the axes, filling in those that are None, and solve every cell."""
     by_default = degrees is None and family.default_degree is None
     highest = _highest_degree(sample, family) if by_default else _HIGHEST
     checked = _inputs.degrees(degrees, family, highest)
+    any_lam = lams is None
     if lams is None:
-        typical = 1 if sample.weights is None else sample.weights.mean()
-        lams = np.append(0, typical * np.logspace(-8, 3, 23))
+        n = len(sample.y) - pins
+        typical = 1 if sample.weights is None else sample.weights[:n].mean()
+        lams = n * typical * _SMOOTHING if family.smooths else np.append(0, typical * _SHRINKING)
     values = _inputs.axis("lams", lams, _inputs.number)
     sizes, nests = family.sizes(checked), family.nests(checked)
     _inputs.cells(checked, values, terms=int(sizes.max()))
@@ -93,7 +112,18 @@ def candidates_for(
         problem = prepare(sample, family, int(checked[rows].max()), values.min())
         grids.append(grid_of(problem, sizes[rows], values))
     room_above = highest == _HIGHEST and checked.max() != family.default_degree
-    return Candidates(family, checked, values, nests, grids, between(sample), room_above)
+    return Candidates(
+        family,
+        checked,
+        values,
+        nests,
+        grids,
+        between(sample),
+        room_above,
+        by_default,
+        any_lam,
+        pins,
+    )
 
 
 def _highest_degree(sample: _inputs.Sample, family: Family) -> int:

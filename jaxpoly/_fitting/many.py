@@ -48,6 +48,7 @@ def fit_many(
     x, y, origin, axis = _inputs.series(x, y)
     extent = _inputs.Sample(_extent(x), np.zeros(0), origin=origin)
     family = _inputs.family(extent, basis, penalize_intercept, domain)
+    family.plain_penalty("fit_many")
     degree, lam = _inputs.degree(degree, family), _inputs.number("lam", lam)
     space, count, rescale = family.space(degree), len(y), domain is None
     done = Series(

@@ -13,7 +13,7 @@ from jaxpoly import _inputs, _text
 from jaxpoly._engine import scoring
 from jaxpoly._engine.cells import Grid
 from jaxpoly._engine.leave_one_out import leave_one_out
-from jaxpoly._fitting import automatic
+from jaxpoly._fitting import automatic, search
 from jaxpoly._fitting.candidates import Candidates, Cell, candidates_for
 from jaxpoly._inputs import Values
 from jaxpoly._model.model import Model
@@ -57,7 +57,8 @@ def sweep(
     Args:
         x, y, basis, penalize_intercept, domain, weights, sigma, missing, penalty: as in `fit`.
         degrees: by default 0 … 10, or fewer if the data cannot carry them.
-        lams: by default 0, and 1e-8 … 1e3 times the mean weight.
+        lams: by default 0, and 1e-8 … 1e3 times the mean weight; for a `Spline`, from
+            interpolation to a line.
         validation: (x, y) to score on.
         folds: a number of folds, dealt at random from `seed`, or a fold label for each row.
         beta: the noise precision for `log_evidence`; by default the best in each cell.
@@ -197,8 +198,9 @@ class Sweep:
         """Choose a model, with a warning if it lies on the edge of the grid.
 
         Args:
-            by: "auto" for the simplest adequate fit, as `fit(x, y)` chooses it; or the name of a
-                score, such as "loo", for its best cell. By default "validation" if there is one,
+            by: "auto" for the simplest adequate fit, as `fit(x, y)` chooses it, which on
+                the default grid may be a spline; or the name of a score,
+                such as "loo", for its best cell. By default "validation" if there is one,
                 and otherwise "auto".
 
         Returns:
@@ -206,7 +208,8 @@ class Sweep:
         """
         by = self._criterion(by)
         if by == "auto":
-            return automatic.best(self._candidates)
+            candidates = self._candidates
+            return search.best(candidates, candidates.problem.sample, _inputs.Method())
         if (cell := self._best_cell(by)) is None:
             raise ValueError(
                 f"no cell has a defined {by} score: add points, a lower degree or a λ > 0"
@@ -243,6 +246,8 @@ class Sweep:
             word = "The simplest adequate fit" if by == "auto" else "Best"
             lines.append(f"* {word}: degree {self.degrees[cell[0]]}, λ = {self.lams[cell[1]]:.3g}")
             lines.append(candidates.edge_note(cell))
+            if by == "auto" and automatic.decide(candidates).family is not candidates.family:
+                lines[-1] = "A smoothing spline follows the data better, and best() returns that."
         if count := self._others["rank_deficient"].sum():
             lines.append(f"{count} cells at λ = 0 are rank deficient, and are never chosen.")
         return "\n".join(filter(None, lines))

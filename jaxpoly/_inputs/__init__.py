@@ -14,6 +14,7 @@ from jaxpoly._inputs.checks import axis, flag, level, number, one_of, seed, show
 from jaxpoly._inputs.dates import DAY, from_days, origin_of
 from jaxpoly._inputs.labels import Axis, aligned, by_name, default_names, labelled
 from jaxpoly._inputs.limits import LONG, MAX_CELLS, MAX_TERMS, cells
+from jaxpoly._inputs.methods import DIRECTIONS, ERRORS, LOSSES, Method, method
 from jaxpoly._inputs.ownership import Borrowed, borrow
 from jaxpoly._inputs.samples import (
     Points,
@@ -27,5 +28,6 @@ from jaxpoly._inputs.samples import (
     shape_of_points,
     validation,
 )
+from jaxpoly._inputs.scales import LOGS, WEIGHT_RULES, RowError, log_axes, logarithm
 from jaxpoly._inputs.settings import PenaltyLike, degree, degrees, family
 from jaxpoly._inputs.types import Domain, Grid, Number, Seed, Time, Values

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float, Int
 
-from jaxpoly._inputs import dates, labels
+from jaxpoly._inputs import dates, labels, scales
 from jaxpoly._inputs.arrays import (
     all_finite,
     as_array,
@@ -34,6 +34,27 @@ class Sample(NamedTuple):
     named: bool = False  # the names are the user's own
     flat: bool = True  # x was passed as (N,), not (N, d)
     borrowed: Borrowed = Borrowed()  # those of x, y and weights that are too long to copy
+    log: str = ""  # the axes that now hold logarithms
+    rule: str | None = None  # that the weights follow, such as "1/x"
+
+    @property
+    def weighting(self) -> str | None:
+        if self.absolute:
+            return "sigma"
+        return None if self.weights is None else self.rule or "weights"
+
+    def logged(self, axes: str) -> "Sample":
+        """With the logarithm of "x", "y" or both. Absolute errors become relative ones."""
+        x, y, weights = self.x, self.y, self.weights
+        if "x" in axes:
+            if self.origin is not None:
+                raise ValueError(f"a log axis needs numbers, but x holds {dates.noun(self.origin)}")
+            x = scales.logarithm("x", x, self.rows)
+        if "y" in axes:
+            y = scales.logarithm("y", y, self.rows)
+            if self.absolute and weights is not None:
+                weights = weights * np.square(self.y, dtype=float)
+        return self._replace(x=x, y=y, weights=weights, log="".join(sorted(self.log + axes)))
 
     def take(self, rows: np.ndarray | slice) -> "Sample":
         weights = None if self.weights is None else self.weights[rows]
@@ -52,6 +73,10 @@ def sample(
 ) -> Sample:
     """Check one data set. A validation set names its training set as `like`."""
     one_of("missing", missing, ("raise", "drop"))
+    if isinstance(weights, str):
+        if sigma is not None:
+            raise ValueError("give weights or sigma, not both")
+        return _by_rule(sample(x, y, missing=missing), weights)
     x_label, y_label = ("x", "y") if like is None else ("validation x", "validation y")
     y_names = labels.column_names(y)
     if like is None:
@@ -103,6 +128,13 @@ def sample(
             f"no rows are left: each is missing in {x_label} or {y_label}, or has zero weight"
         )
     return checked.take(keep)._replace(rows=np.flatnonzero(keep))
+
+
+def _by_rule(data: Sample, rule: str) -> Sample:
+    axis, _ = scales.WEIGHT_RULES[one_of("weights", rule, scales.WEIGHT_RULES)]
+    if axis == "x" and (len(data.x) > 1 or isinstance(data.origin, np.datetime64)):
+        raise ValueError(f"weights of {rule} need x to be one column, and not of dates")
+    return data._replace(weights=scales.rule_weights(rule, data.x[0], data.y, data.rows), rule=rule)
 
 
 def per_row(name: str, value: Values, x: Values, *others: Values) -> Values:

@@ -11,6 +11,7 @@ from jaxpoly._inputs.arrays import span
 from jaxpoly._inputs.checks import axis, flag, whole
 from jaxpoly._inputs.limits import MAX_DEGREE, MAX_TERMS
 from jaxpoly._inputs.samples import Sample
+from jaxpoly._inputs.scales import logarithm
 from jaxpoly._inputs.types import Domain, Grid, Values
 from jaxpoly.bases import Basis, Family, Penalty, as_basis
 from jaxpoly.bases.family import probe_of, span_of, union
@@ -29,12 +30,17 @@ def family(
     extent = scale = span_of(sample.x)
     if domain is not None:
         scale = span("domain", domain, len(sample.x), sample.origin)
+        scale = logarithm("domain", scale.T).T if "x" in sample.log else scale
         extent = union(extent, scale)
+    placed = as_basis(basis).placed(sample.x[0] if sample.flat else sample.x.T)
+    own = placed.penalty(scale[:, 0] if sample.flat else scale) if penalty is None else None
+    penalty = penalty if own is None else own
     if flag("penalize_intercept", penalize_intercept) and penalty is not None:
-        raise ValueError("penalty covers the intercept too, so leave penalize_intercept out")
+        whose = "penalty" if own is None else f"the penalty of a {placed}"
+        raise ValueError(f"{whose} covers the intercept too, so leave penalize_intercept out")
     of_size = None if penalty is None else _penalty_of_size(penalty)
-    probe = probe_of(sample.x)
-    return Family(as_basis(basis), extent, scale, probe, sample.flat, penalize_intercept, of_size)
+    settings = probe_of(sample.x), sample.flat, penalize_intercept, of_size
+    return Family(placed, extent, scale, *settings, smooths=own is not None)
 
 
 def _penalty_of_size(given: PenaltyLike) -> Callable[[int], Penalty]:

@@ -1,10 +1,9 @@
-"""A model as an expression that, pasted elsewhere, still gives the model's predictions."""
+"""A model as a sum of terms, with the digits that it takes to give the model's predictions."""
 
 from __future__ import annotations
 
 import math
 import re
-import string
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -18,15 +17,18 @@ from jaxpoly._text import thin
 from jaxpoly.bases.basis import frame
 
 FAITHFUL = 1e-6  # the largest error, as a share of the curve's variation, that may be handed out
-_MOST_CHARACTERS = 8192  # in one of Excel's formulas
-_FIRST_DATE, _LAST_DATE = (
-    np.datetime64("1904-01-02"),
-    np.datetime64("9999-12-31"),
-)  # in any workbook
 
 
 def symbols(fit: Fitted, letter: str = "x") -> list[str]:
     return list(_inputs.default_names(len(fit.names), letter))
+
+
+def as_fitted(fit: Fitted, names: Sequence[str], function: str = "log") -> list[str]:
+    return [f"{function}({name})" if "x" in fit.curve.log else name for name in names]
+
+
+def is_piecewise(fit: Fitted) -> bool:
+    return fit.space.piecewise(fit.curve.coef) is not None
 
 
 def has_formula(fit: Fitted) -> bool:
@@ -39,7 +41,8 @@ def term_names(fit: Fitted, names: Sequence[str]) -> list[str]:
     labels = basis.labels(fit.space.degree, list(names))
     if labels is None:
         constant = ["1"] if basis.constant else []
-        return [*constant, *(f"feature {j + 1}" for j in range(size - len(constant)))]
+        noun = "B-spline" if is_piecewise(fit) else "feature"
+        return [*constant, *(f"{noun} {j + 1}" for j in range(size - len(constant)))]
     if len(labels) != size:
         raise ValueError(f"basis {basis} has {size} terms, but gave {len(labels)} labels")
     return labels
@@ -86,7 +89,7 @@ def probe(fit: Fitted) -> Probe:
     return Probe(points, values, sizes_about(0), sizes_about(float(np.median(typical))))
 
 
-def _unfaithful(what: str, error: float, degree: int) -> ValueError:
+def unfaithful(what: str, error: float, degree: int) -> ValueError:
     digits = -math.log10(error) if error < 1 else 0
     return ValueError(
         f"{what} would keep only {digits:.0f} digits of this degree-{degree} fit; "
@@ -129,7 +132,7 @@ def _forms(fit: Fitted, at: Probe) -> list[Form]:
 
 
 @np.errstate(all="ignore")  # raw powers can overflow where the fit does not
-def _shortest(fit: Fitted) -> tuple[Form, float]:
+def shortest(fit: Fitted) -> tuple[Form, float]:
     """The form that cancels least, rounded to the digits that matter, and its error."""
     at = probe(fit)
     form, *others = _forms(fit, at)
@@ -154,16 +157,18 @@ def tabulated(fit: Fitted) -> tuple[Form, int] | None:
 
 
 def numpy_series(fit: Fitted, kind: Any) -> Any:
+    if fit.curve.log:
+        raise ValueError("to_numpy needs a polynomial, and a fit on a log axis is not one")
     series, at = fit.space.numpy_series(fit.curve.coef, fit.span), probe(fit)
     series = series.convert(kind=kind, domain=series.domain)
     with np.errstate(all="ignore"):
         error = at.error(series(at.points[0]))
     if not error < FAITHFUL:
-        raise _unfaithful(f"a {kind.__name__} series", error, fit.space.degree)
+        raise unfaithful(f"a {kind.__name__} series", error, fit.space.degree)
     return series
 
 
-def _number(value: float) -> str:
+def number(value: float) -> str:
     return repr(float(value)).removesuffix(".0")
 
 
@@ -175,91 +180,38 @@ def _factor(label: str) -> str:
     return f"({label})" if re.search(r"[-+<>]", outermost) else label
 
 
-def _sum(coef: np.ndarray, labels: list[str]) -> str:
+def sum_of(coef: np.ndarray, labels: list[str]) -> str:
     labels = [_factor(label) for label in labels]
-    text = _number(coef[0]) if labels[0] == "1" else f"{_number(coef[0])}*{labels[0]}"
+    text = number(coef[0]) if labels[0] == "1" else f"{number(coef[0])}*{labels[0]}"
     for value, label in zip(coef[1:], labels[1:], strict=True):
         if value:
-            text += f" {'-' if value < 0 else '+'} {_number(abs(value))}*{label}"
+            text += f" {'-' if value < 0 else '+'} {number(abs(value))}*{label}"
     return text
 
 
-def _shifts(fit: Fitted, names: Sequence[str]) -> list[str]:
+def shifts_of(fit: Fitted, names: Sequence[str]) -> list[str]:
     return [
-        f"({name} {'+' if centre < 0 else '-'} {_number(abs(centre))})/{_number(half)}"
+        f"({name} {'+' if centre < 0 else '-'} {number(abs(centre))})/{number(half)}"
         for name, centre, half in zip(names, *frame(fit.span), strict=True)
     ]
 
 
 def meaning_of_u(fit: Fitted) -> list[str]:
-    shifts = zip(symbols(fit, "u"), _shifts(fit, symbols(fit)), strict=True)
+    shifts = zip(symbols(fit, "u"), shifts_of(fit, as_fitted(fit, symbols(fit))), strict=True)
     return [f"  where {name} = {shift}" for name, shift in shifts]
+
+
+def labels_of(fit: Fitted, form: Form) -> list[str]:
+    return term_names(fit, symbols(fit, "u") if form.in_u else as_fitted(fit, symbols(fit)))
 
 
 def equation(fit: Fitted) -> list[str]:
     """Lines for the summary: y = …, and what u stands for if raw powers would lose the fit."""
     if not has_formula(fit):
         return []
-    form, error = _shortest(fit)
+    form, error = shortest(fit)
     if not error < FAITHFUL:
         return ["No short formula keeps the digits of this fit; use the model itself."]
-    names = symbols(fit, "u" if form.in_u else "x")
-    line = f"y = {_sum(form.coef, term_names(fit, names))}"
+    left = "log(y)" if "y" in fit.curve.log else "y"
+    line = f"{left} = {sum_of(form.coef, labels_of(fit, form))}"
     return [line, *meaning_of_u(fit)] if form.in_u else [line]
-
-
-def _cell(column: int) -> str:
-    letters = ""
-    while column >= 0:
-        column, letter = divmod(column, 26)
-        letters, column = string.ascii_uppercase[letter] + letters, column - 1
-    return f"{letters}2"
-
-
-def _operand(variable: str) -> str:
-    """In brackets, unless it is a plain name or cell."""
-    if not isinstance(variable, str) or not variable.strip():
-        raise ValueError(f"variables must be names or expressions, got {_inputs.show(variable)}")
-    return variable if re.fullmatch(r"[\w$.!]+", variable) else f"({variable})"
-
-
-def _days_since(cell: str, origin: np.datetime64) -> str:
-    """Workbooks count days from 1900 or from 1904, and DATE knows which."""
-    day = min(max(origin.astype("datetime64[D]"), _FIRST_DATE), _LAST_DATE)
-    year, month, date = map(int, str(day).split("-"))
-    text = f"{cell} - DATE({year},{month},{date})"
-    rest = float(_inputs.positions("origin", origin, day))
-    if rest:
-        text += f" {'-' if rest > 0 else '+'} {_number(abs(rest))}"
-    return f"({text})"
-
-
-def expression(fit: Fitted, style: str, variables: Sequence[str] | None) -> str:
-    sheet = _inputs.one_of("style", style, ("python", "spreadsheet")) == "spreadsheet"
-    if not has_formula(fit):
-        raise ValueError(f"basis {fit.space.basis} has no formula; use the model itself")
-    count = len(fit.names)
-    if variables is None:
-        variables = [_cell(i) for i in range(count)] if sheet else symbols(fit)
-    names = [variables] if isinstance(variables, str) else list(variables)
-    if len(names) != count:
-        raise ValueError(f"variables must name {count} inputs, got {names}")
-    names = [_operand(name) for name in names]
-    if sheet and isinstance(fit.origin, np.datetime64):
-        names = [_days_since(name, fit.origin) for name in names]
-
-    form, error = _shortest(fit)
-    if not error < FAITHFUL:
-        raise _unfaithful("a formula", error, fit.space.degree)
-    if form.in_u:
-        names = [f"({shift})" for shift in _shifts(fit, names)]
-    text = _sum(form.coef, term_names(fit, names))
-    if not sheet:
-        return text
-    text = "=" + text.replace("**", "^")
-    if len(text) > _MOST_CHARACTERS:
-        raise ValueError(
-            f"this formula has {len(text):,} characters, and a spreadsheet's limit is "
-            f'{_MOST_CHARACTERS:,}; lower the degree, or use style="python"'
-        )
-    return text

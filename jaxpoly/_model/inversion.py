@@ -28,10 +28,10 @@ class Inversion(_Estimate):
 
 
 def invert(
-    fit: Fitted, seen: np.ndarray, span: Float[np.ndarray, " 2"], level: float, own: Values
+    fit: Fitted, seen: np.ndarray, span: Float[np.ndarray, " 2"], level: float, own: Values | None
 ) -> Inversion:
-    """`own` is the variance of each reading, in units of noise²."""
-    readings = seen.ravel()
+    """`own` is the variance of each reading, as in `half_width`."""
+    readings = _inputs.logarithm("y", seen.ravel()) if "y" in fit.curve.log else seen.ravel()
     x = _solutions(fit.curve, span, readings, fit.as_x)
     unmet = np.isnan(x) & ~np.isnan(readings)
     if unmet.any():
@@ -43,11 +43,11 @@ def invert(
                 f"{fit.as_x(span[1])}, and no single one where the curve continues"
             )
 
-    def excess(at: Values, readings: Values, own: Values) -> Values:
+    def excess(at: Values, readings: Values, own: Values | None = None) -> Values:
         miss = np.abs(fit.curve.at(at[None], strict=False) - readings)
         return miss - inference.half_width(fit, at[None], level, own, strict=False)
 
-    ends = _bounds(excess, x, float(np.ptp(fit.span)), readings, own)
+    ends = _bounds(excess, x, float(np.ptp(fit.span)), readings, *([] if own is None else [own]))
     found = Inversion(*(fit.as_x(part.reshape(seen.shape)[()]) for part in (x, *ends)))
     found.outside = (unmet | fit.beyond_span(x[None])).reshape(seen.shape)[()]
     return found
@@ -85,7 +85,8 @@ def _solutions(
     heights = miss(cuts, 0)
     rounding = 1e-13 * np.abs(curve.coef) @ np.abs(curve.terms(grid[None])).max(axis=1)
     if np.ptp(heights) <= rounding:
-        raise ValueError(f"the curve is constant at {heights[0]:.6g}, so y does not determine x")
+        height = curve.as_y(heights)[0]
+        raise ValueError(f"the curve is constant at {height:.6g}, so y does not determine x")
 
     gaps = heights - y[:, None]
     signs = np.sign(gaps) * (np.abs(gaps) > rounding)
@@ -98,9 +99,10 @@ def _solutions(
     if len(ambiguous):
         row = ambiguous[0]
         found = ", ".join(map(str, shown(np.sort(x[rows == row]))))
-        raise ValueError(
-            f"several solutions for y = {y[row]:.6g}, at x = {found}; "
-            "choose one with within=(low, high)"
+        raise _inputs.RowError(
+            f"several solutions for y = {curve.as_y(y)[row]:.6g}, at x = {found}; "
+            "choose one with within=(low, high)",
+            int(row),
         )
     result = np.full(len(y), np.nan)
     result[rows] = x

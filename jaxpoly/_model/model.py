@@ -15,8 +15,18 @@ from jaxtyping import Float, Int
 
 from jaxpoly import _inputs, _text
 from jaxpoly._inputs import Values
-from jaxpoly._model import calculus, formula, inference, inversion, picture, storage, summary
-from jaxpoly._model.fitted import Fitted, noise_estimate
+from jaxpoly._model import (
+    calculus,
+    diagnostics,
+    expression,
+    formula,
+    inference,
+    inversion,
+    picture,
+    storage,
+    summary,
+)
+from jaxpoly._model.fitted import Fitted
 from jaxpoly._model.inversion import Inversion
 from jaxpoly.bases import NAMES, Basis
 
@@ -52,6 +62,16 @@ class Model(Fitted):
         return str(basis) if str(basis) in NAMES else basis
 
     @property
+    def errors(self) -> str:
+        """The kind of errors that the intervals use: "classical", "hc3" or "ar1"."""
+        return self.method.errors or "classical"
+
+    @property
+    def log(self) -> str | None:
+        """The axes that are fitted as natural logarithms, as `coef` and `residuals` then are."""
+        return self.curve.log or None
+
+    @property
     def n(self) -> int:
         return self.statistics.n
 
@@ -67,13 +87,13 @@ class Model(Fitted):
 
     @property
     def r2(self) -> float:
-        """1 − Σ w e² / Σ w (y − ȳ)²; with 0 for ȳ if the basis has no constant."""
+        """1 − Σ w e² / Σ w (y − ȳ)²; ȳ is 0 if there is no constant, and a lone pin's y."""
         return inference.r_squared(self)
 
     @property
     def residual_se(self) -> float:
-        """√(Σ w e² / (n − dof))."""
-        return noise_estimate(self.statistics.residual, self.n - self.dof)
+        """√(Σ w e² / (n − dof)); for a robust fit, the like of it that outliers cannot inflate."""
+        return inference.residual_se(self)
 
     @property
     def chi2(self) -> float:
@@ -84,7 +104,7 @@ class Model(Fitted):
     @property
     def terms(self) -> list[str]:
         """What each entry of `coef` multiplies."""
-        return formula.term_names(self, self.names)
+        return formula.term_names(self, formula.as_fitted(self, self.names))
 
     @property
     def coef(self) -> Float[np.ndarray, " terms"]:
@@ -102,6 +122,37 @@ class Model(Fitted):
         return inference.standard_errors(self, self.reported[1:])
 
     @property
+    def pvalues(self) -> Float[np.ndarray, " terms"]:
+        """Of the t test that each coefficient is 0; at λ > 0, twice the posterior's tail."""
+        return inference.p_values(self, self.coef, self.stderr)
+
+    def coef_interval(self, level: float = 0.95) -> tuple[Values, Values]:
+        """coef ± t stderr.
+
+        Args:
+            level: the share of cases that each interval should cover.
+
+        Returns:
+            (low, high), each with an entry for each coefficient.
+
+        >>> import jaxpoly as jp
+        >>> np.round(jp.fit([0, 1, 2, 3], [0, 1.1, 1.9, 3], 1).coef_interval(), 2).tolist()
+        [[-0.31, 0.8], [0.37, 1.16]]
+        """
+        half = inference.quantile(self, _inputs.level(level)) * self.stderr
+        return self.coef - half, self.coef + half
+
+    @property
+    def lack_of_fit(self) -> float:
+        """The p-value of the misfit, against the scatter of repeated x; NaN without any."""
+        return diagnostics.lack_of_fit(self)
+
+    @property
+    def outliers(self) -> Int[np.ndarray, " rows"]:
+        """Positions in the input of the rows that lie too far off for normal noise."""
+        return self.input_rows(diagnostics.outliers(self))
+
+    @property
     def residuals(self) -> Float[np.ndarray, " n"]:
         return inference.residuals(self)
 
@@ -113,11 +164,14 @@ class Model(Fitted):
     @property
     def influential(self) -> Int[np.ndarray, " rows"]:
         """Positions in the input of the rows whose Cook's distance is over 0.5, worst first."""
-        rows, kept = inference.most_influential(self), self.data().rows
-        return rows if kept is None else kept[rows]
+        return self.input_rows(inference.most_influential(self))
+
+    def _placed(self, x: Values) -> _inputs.Points:
+        points = _inputs.points(x, self.names, self.named, self.origin)
+        return points._replace(x=self.on_axis("x", points.x))
 
     def _points(self, x: Values) -> _inputs.Points:
-        points = _inputs.points(x, self.names, self.named, self.origin)
+        points = self._placed(x)
         self._warn_outside(self.beyond_span(points.x), "points", stacklevel=4)
         return points
 
@@ -147,7 +201,7 @@ class Model(Fitted):
         if isinstance(x, jax.core.Tracer):
             return self.curve(x)
         points, shape, _ = self._points(x)
-        return self.curve.at(points).reshape(shape)[()]
+        return self.curve.as_y(self.curve.at(points)).reshape(shape)[()]
 
     def outside(self, x: Values) -> Values:
         """True where a prediction would be an extrapolation.
@@ -156,7 +210,7 @@ class Model(Fitted):
         >>> jp.fit([0, 1, 2], [0, 1, 2], 1).outside([1, 3]).tolist()
         [False, True]
         """
-        points, shape, _ = _inputs.points(x, self.names, self.named, self.origin)
+        points, shape, _ = self._placed(x)
         return self.beyond_span(points).reshape(shape)[()]
 
     def interval(
@@ -176,7 +230,8 @@ class Model(Fitted):
             x: the points.
             level: the share of cases that the interval should cover.
             kind: "prediction" for a new observation; "confidence" for the curve, without the 1/w.
-            weights, sigma: those of the new points, which a weighted fit needs for "prediction".
+            weights, sigma: those of the new points, which a weighted fit needs for "prediction"
+                unless its weights were a rule such as "1/x".
 
         Returns:
             (low, high).
@@ -187,10 +242,10 @@ class Model(Fitted):
         """
         points, shape, _ = at = self._points(x)
         new = _inputs.one_of("kind", kind, ("prediction", "confidence")) == "prediction"
-        own = inference.new_variance(self, weights, sigma, at) if new else 0
-        centre = self.curve.at(points)
+        centre, as_y = self.curve.at(points), self.curve.as_y
+        own = inference.new_variance(self, weights, sigma, at, as_y(centre)) if new else 0
         half = inference.half_width(self, points, _inputs.level(level), own)
-        return (centre - half).reshape(shape)[()], (centre + half).reshape(shape)[()]
+        return as_y(centre - half).reshape(shape)[()], as_y(centre + half).reshape(shape)[()]
 
     def derivative(self, x: Values, order: int = 1) -> Values:
         """The derivative of the curve, per day if x is times.
@@ -264,8 +319,10 @@ class Model(Fitted):
         self._one_input("invert")
         seen = _inputs.reals("y", y, gaps=True)
         at = _inputs.Points(seen.reshape(1, -1), seen.shape, _inputs.labelled(y).axes)
-        own = inference.new_variance(self, weights, sigma, at)
-        span = self.span if within is None else _inputs.span("within", within, 1, self.origin)
+        own = inference.new_variance(self, weights, sigma, at, seen.ravel())
+        span = self.span
+        if within is not None:
+            span = self.on_axis("within", _inputs.span("within", within, 1, self.origin).T).T
         found = inversion.invert(self, seen, span[:, 0], _inputs.level(level), own)
         self._warn_outside(found.outside, "readings", stacklevel=3)
         return found
@@ -289,7 +346,7 @@ class Model(Fitted):
         """An expression that gives the model's predictions.
 
         Args:
-            style: "python" or "spreadsheet".
+            style: "python", "spreadsheet", or "c" for a whole function named `predict`.
             variables: the names or cells of the inputs: by default x (x1, x2, …) or A2 (B2, …).
 
         Returns:
@@ -299,7 +356,7 @@ class Model(Fitted):
         >>> jp.fit([0, 5, 10], [1, 11, 21], 1).formula("spreadsheet")
         '=1 + 2*A2'
         """
-        return formula.expression(self, style, variables)
+        return expression.written(self, style, variables)
 
     def save(self, path: str | os.PathLike) -> None:
         """Write the model as JSON, which `jaxpoly.load` reads. See `load` for an example.

@@ -72,6 +72,7 @@ def compare_optimizers(
     """
     sample = _inputs.sample(x, y, missing=missing)
     family = _inputs.family(sample, basis, penalize_intercept, domain)
+    family.plain_penalty("compare_optimizers")
     degrees = _inputs.degrees(degrees, family, 9)
     family.one_nest(degrees, "a race")
     lams, steps = _inputs.axis("lams", lams, _inputs.number), _inputs.whole("steps", steps, 1)

@@ -11,6 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Float
 
+from jaxpoly.bases.penalty import Penalty
 from jaxpoly.core.arrays import AnyArray, namespace
 
 Span = Float[Any, "2 inputs *batch"]  # the lower and upper end of each input
@@ -52,6 +53,14 @@ class Basis(abc.ABC):
         `domain` is the fit's `domain=`, or else the range of its x. Raise ValueError for a
         degree that the basis does not have.
         """
+
+    def placed(self, x: Points) -> "Basis":
+        """The basis to use on these points, with anything that depends on them fixed."""
+        return self
+
+    def penalty(self, domain: Domain) -> Penalty | None:
+        """The basis's own penalty, whose λ is then chosen by evidence; None for the plain one."""
+        return None
 
     def size(self, x: Points, degree: int, domain: Domain) -> int | None:
         """The number of terms, if it is known without calling `design`."""
@@ -95,7 +104,8 @@ def traced(basis: Basis) -> Iterator[None]:
 class Bounded(Basis):
     """A basis of one input with a constant, whose other terms are at most 1 in size."""
 
-    constant = nested = True
+    constant = True
+    nested = True
 
     def require_one_input(self, x: Points) -> None:
         if x.shape[1:] not in ((), (1,)):

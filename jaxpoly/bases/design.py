@@ -41,6 +41,7 @@ def design_matrix(
     basis, (x,) = as_basis(basis), as_floats(x)
     if x.ndim not in (1, 2) or not x.size:
         raise ValueError(f"x must have shape (N,) or (N, inputs) and not be empty, got {x.shape}")
+    basis = basis.placed(x)
     if domain is None:
         ends = jnp.stack([x.min(axis=0), x.max(axis=0)])
     elif (pairs := jnp.asarray(domain, x.dtype)).shape in ((2,), (*x.shape[1:], 2)):

@@ -11,6 +11,8 @@ from jaxpoly.bases.basis import Basis, Bounded, Span
 from jaxpoly.bases.polynomial import CHEBYSHEV, Polynomial, exponents
 from jaxpoly.bases.polynomial_space import PolynomialSpace, distinct
 from jaxpoly.bases.space import PenaltyOfSize, Space, as_passed, design_of
+from jaxpoly.bases.spline import Spline
+from jaxpoly.bases.spline_space import SplineSpace
 from jaxpoly.core.arrays import float64
 
 _PROBES = 7  # points on which a basis is tried
@@ -37,6 +39,7 @@ class Family(HoldsFunctions):
     flat: bool  # x was passed as (N,), not (N, d)
     penalize_intercept: bool
     penalty: PenaltyOfSize | None = None
+    smooths: bool = False  # the penalty is the basis's own, and evidence chooses its λ
     _designs: dict[int, np.ndarray] = field(default_factory=dict, init=False)
 
     @cached_property
@@ -107,12 +110,24 @@ class Family(HoldsFunctions):
                 f"basis {self.basis} is not nested, so {call} takes one degree at a time"
             )
 
+    def plain_penalty(self, call: str) -> None:
+        if self.smooths:
+            raise ValueError(f"{call} does not take a {self.basis}, which has a penalty of its own")
+
     def space(self, degree: int) -> Space:
         shared = degree, self.size(degree), self.flat, self.free, self.domain
         if isinstance(self.basis, Polynomial):
             rule = CHEBYSHEV.rule(degree, self.span)
             return PolynomialSpace(self.basis, *shared, rule, self.penalty)
+        if isinstance(self.basis, Spline):
+            return SplineSpace(self.basis, *shared, np.zeros(0), self.penalty)
         return Space(self.basis, *shared, np.zeros(0), self.penalty)
+
+    def fallback(self) -> Basis | None:
+        """What to try where no degree is adequate: a spline, for plain polynomials in one input."""
+        plain = self.penalty is None and not self.penalize_intercept
+        one_input = len(self.probe) == 1
+        return Spline() if plain and one_input and isinstance(self.basis, Polynomial) else None
 
     def for_series(self, x: Float[np.ndarray, "1 n"], rescale: bool) -> "Family":
         """For one of many series, as `Space.for_series` is for a batch of them."""

@@ -38,7 +38,17 @@ class Penalty:
         free, vectors = values <= rounding, vectors / scale
         self.matrix = S
         self.null_space: Float[np.ndarray, "terms free"] = np.linalg.qr(vectors[:, free]).Q
-        unit_cost = vectors[:, ~free] / np.sqrt(values[~free])
+        self._restate(vectors[:, ~free] / np.sqrt(values[~free]))
+
+    @classmethod
+    def from_root(cls, D: Float[np.ndarray, "rows terms"]) -> "Penalty":
+        """‖Dθ‖², for a D whose rows are independent. It keeps digits that DᵀD would lose."""
+        penalty, (Q, R) = cls.__new__(cls), np.linalg.qr(D.T, mode="complete")
+        penalty.matrix, penalty.null_space = D.T @ D, Q[:, len(D) :]
+        penalty._restate(np.linalg.solve(R[: len(D)], Q[:, : len(D)].T).T)
+        return penalty
+
+    def _restate(self, unit_cost: Float[np.ndarray, "terms penalised"]) -> None:
         # With θ = from_plain · w, the penalty is the plain one on all but the first `free` of w.
         self.from_plain = np.hstack([self.null_space, unit_cost])
         self.log_determinant = -2 * float(np.linalg.slogdet(self.from_plain).logabsdet)

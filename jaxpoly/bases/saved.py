@@ -8,8 +8,11 @@ from jaxpoly.bases.features import Features
 from jaxpoly.bases.fourier import Fourier
 from jaxpoly.bases.local import Gaussian, Sigmoidal
 from jaxpoly.bases.polynomial import Polynomial, as_basis
+from jaxpoly.bases.spline import Spline
 
-_KINDS = {kind.__name__: kind for kind in (Polynomial, Fourier, Gaussian, Sigmoidal, Features)}
+_KINDS = {
+    kind.__name__: kind for kind in (Polynomial, Fourier, Gaussian, Sigmoidal, Features, Spline)
+}
 
 
 def to_record(basis: Basis) -> dict[str, Any]:

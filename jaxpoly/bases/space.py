@@ -8,7 +8,7 @@ basis's *own* coefficients, and a model shows its *reported* ones. Here all thre
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import jax
 import numpy as np
@@ -22,11 +22,19 @@ from jaxpoly.core.arrays import AnyArray, float64, namespace
 from jaxpoly.core.triangle import Terms
 
 HUGE = 1e140  # its square still fits in float64
+_RUN = 8192  # points evaluated at a time
 STATIC = {"static": True}  # marks a field that is no leaf of the pytree
 
 Columns = Float[AnyArray, "inputs *points"]
 Square = Float[Any, "terms terms *batch"]
 PenaltyOfSize = Callable[[int], Penalty]
+
+
+class Piecewise(NamedTuple):
+    """Polynomials in x − start, each from its start to the next. The first lies before its own."""
+
+    starts: Float[np.ndarray, " pieces"]
+    coef: Float[np.ndarray, "pieces powers"]
 
 
 def _as_given(terms: Float[AnyArray, "terms *points"]) -> AnyArray:
@@ -107,6 +115,33 @@ class Space(HoldsFunctions):
                 f"x = {', '.join(f'{entry:.6g}' for entry in x[:, *point])}"
             )
         return terms
+
+    def shortcut(self, coef: np.ndarray, x: Float[np.ndarray, "inputs n"]) -> np.ndarray | None:
+        """coef · terms(x), if there is a quicker way to it than through the terms."""
+        return None
+
+    def values(self, coef: np.ndarray, x: Float[np.ndarray, "inputs n"]) -> Float[np.ndarray, " n"]:
+        """coef · terms(x), a cache-sized run of points at a time."""
+        values = np.empty(x.shape[1])
+        for start in range(0, len(values), _RUN):
+            run = x[:, start : start + _RUN]
+            quick = self.shortcut(coef, run)
+            values[start : start + _RUN] = coef @ self.terms(run) if quick is None else quick
+        return values
+
+    def condensed(
+        self,
+        x: Float[np.ndarray, "inputs n"],
+        y: np.ndarray,
+        weights: np.ndarray | None,
+        unit: float,
+    ) -> Float[np.ndarray, "rows terms+1"] | None:
+        """A few rows with the triangle of √w [Φ y/unit], if there is a quick way to them."""
+        return None
+
+    def joints(self) -> Float[np.ndarray, " knots"]:
+        """The x at which the terms pass from one smooth piece to the next."""
+        return np.zeros(0)
 
     def derivatives(self, x: Float[np.ndarray, " n"], order: int) -> Float[np.ndarray, "terms n"]:
         points, ends = as_passed(x[None], self.flat), as_passed(self.domain.T, self.flat)
@@ -208,6 +243,9 @@ class Space(HoldsFunctions):
 
     def in_u(self, span: Span, x: np.ndarray) -> tuple[Square, Float[np.ndarray, "terms n"]] | None:
         """The map to powers of u, which is x scaled from `span` to [−1, 1], and those at x."""
+        return None
+
+    def piecewise(self, coef: Float[np.ndarray, " terms"]) -> Piecewise | None:
         return None
 
     def nodes(self) -> Float[np.ndarray, "inputs few"] | None:

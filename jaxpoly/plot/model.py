@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 class Line(NamedTuple):
     x: Shaped[np.ndarray, " points"]  # numbers or dates
     fit: Float[np.ndarray, " points"]
-    bands: dict[str, Float[np.ndarray, " points"]]  # half-widths, the narrower first
+    bands: dict[str, Float[np.ndarray, "2 points"]]  # their edges, the narrower first
     truth: Float[np.ndarray, " points"] | None
 
 
@@ -24,12 +24,14 @@ class Data(NamedTuple):
     x: Shaped[np.ndarray, " n"]  # the fitted values, if there are several inputs
     y: Float[np.ndarray, " n"]
     residuals: Float[np.ndarray, " n"]
+    residual_name: str
     every: int  # one point in this many is drawn
     influential: Int[np.ndarray, " rows"]
+    outliers: Int[np.ndarray, " rows"]
 
 
 def plot_model(
-    ax: Any, line: Line | None, data: Data | None, title: str, x_name: str, y_name: str
+    ax: Any, line: Line | None, data: Data | None, title: str, x_name: str, y_name: str, log: str
 ) -> Axes:
     below = None
     with style():
@@ -41,6 +43,10 @@ def plot_model(
             _line(ax, line)
         if data:
             _data(ax, below, data, diagonal=line is None)
+        if "x" in log:
+            ax.set_xscale("log")
+        if "y" in log:
+            ax.set_yscale("log")
         ax.set_title(title)
         ax.set_ylabel(y_name, **PLAIN)
         (below or ax).set_xlabel(x_name, **PLAIN)
@@ -56,8 +62,7 @@ def _line(ax: Axes, line: Line) -> None:
     ax.plot(line.x, line.fit, color=COLORS["fit"], label="fit", zorder=3)
     if line.truth is not None:
         ax.plot(line.x, line.truth, color=COLORS["truth"], ls="--", label="truth")
-    for (label, half), alpha in zip(line.bands.items(), (0.3, 0.12), strict=False):
-        low, high = line.fit - half, line.fit + half
+    for (label, (low, high)), alpha in zip(line.bands.items(), (0.3, 0.12), strict=False):
         ax.fill_between(line.x, low, high, color=COLORS["fit"], alpha=alpha, lw=0, label=label)
 
 
@@ -71,7 +76,9 @@ def _data(ax: Axes, below: Axes | None, data: Data, diagonal: bool) -> None:
     if len(worst := data.influential):
         rings: Any = {"s": 130, "facecolors": "none", "edgecolors": "black"}
         ax.scatter(x[worst], y[worst], label="high influence", **rings)
+    if len(far := data.outliers):
+        ax.scatter(x[far], y[far], s=60, marker="x", color="black", label="outlier", zorder=4)
     if below is not None:
         below.axhline(0, color=COLORS["fit"], lw=1)
         below.scatter(x[shown], data.residuals[shown], **dots)
-        below.set_ylabel("residual")
+        below.set_ylabel(data.residual_name)
