@@ -128,7 +128,9 @@ def test_tenfold_dilutions_get_a_spline_in_log_x():
     x, at = np.repeat(10.0 ** np.arange(-2, 4), 3), np.geomspace(0.01, 1000, 200)
     model = jp.fit(x, x / (1 + x) + 0.01 * np.random.default_rng(0).normal(size=18))
     assert model.log == "x"
+    low, high = model.interval(at, kind="confidence")
     assert np.abs(model(at) - at / (1 + at)).max() < 0.05
+    assert np.mean((low < at / (1 + at)) & (at / (1 + at) < high)) > 0.9
 
 
 def test_mcycle_is_flat_before_the_impact(shared_data):

@@ -25,7 +25,7 @@ def test_a_knot_at_every_x_gives_scipys_smoothing_spline(lam, weights):
 def test_without_a_penalty_it_interpolates_and_is_straight_beyond_the_ends():
     knots, heights = np.array([0, 1, 3, 4, 8.0]), np.array([2, 5, 1, 0, 3.0])
     model, natural = (
-        jp.fit(knots, heights, lam=0, basis=jp.Spline()),
+        jp.fit(knots, heights, lam=0, basis=jp.Spline(5)),
         CubicSpline(knots, heights, bc_type="natural"),
     )
     assert_close(model([0.5, 2, 7]), natural([0.5, 2, 7]), 1e-13)

@@ -80,10 +80,12 @@ def _settle(problem: Problem, solve: Solver, loss: str, coef: np.ndarray, dof: f
     """Iteratively reweighted least squares, from `coef`."""
     typical = np.abs(_residuals(problem, 0 * coef))
     least = _ROUNDING * (np.median(typical[:: len(typical) // _PILOT + 1]) or 1e-3)
+    # A spline has so many terms that its residuals are much smaller than the noise.
+    shrunk = 1 if problem.space.penalty is None else np.sqrt(problem.n / (problem.n - dof))
     for step in range(_STEPS):
         residuals = _residuals(problem, coef)
         if step < _STEPS // 3:  # a scale that is left to move for ever can cycle
-            scale = _scale(residuals, dof, least)
+            scale = shrunk * _scale(residuals, dof, least)
         weighted = _reweighted(problem, weights_of(loss, residuals / scale))
         before, coef = coef, solve(weighted).coef
         change = np.linalg.norm(weighted.triangle[:-1, :-1] @ (coef - before))

@@ -31,7 +31,7 @@ _ENOUGH_SPARE = 6  # degrees of freedom for the noise
 _LEVEL_OF_MISFIT = 1e-3
 _ROUNDING = 1e-27  # a mean squared error this far below y² is that of an exact fit
 _CLOSE = 1e-14  # and this far below, that of an exact fit under a slight penalty
-_LEVEL_OF_SPLINE = 0.01
+_LEVEL_OF_SPLINE, _LEVEL_IF_NOT_SIMPLE = 0.01, 0.1
 _SIMPLE = 5  # degrees of freedom, past which a polynomial has no claim to be simpler than a spline
 _FEWEST_FOR_SPLINE = 5  # different x
 _MOST_SWING = 0.15  # of a spline beyond the two points around it, as a share of the range of y
@@ -116,11 +116,10 @@ def _better_spline(
         splines = splines if whiten is None else splines.restated(whiten)
         smooth = smooth_of(splines)
         rival = Fit(smooth.error, smooth.dof)
-        rejects = _beats(problem, chosen, rival, _LEVEL_OF_SPLINE)
-        closer = (misfits or chosen.dof > _SIMPLE) and rival.error < chosen.error
-        if not (rejects or closer or misfits):
+        better = _outdoes(problem, chosen, rival, misfits)
+        if not (better or misfits):
             return None
-        if (rejects or closer) and not _swings(splines, smooth.lam):
+        if better and not _swings(splines, smooth.lam):
             note = (
                 f"Chosen automatically: no simple polynomial is adequate, so this is a smoothing "
                 f"spline in {axis}, with λ chosen by evidence (REML)."
@@ -130,6 +129,14 @@ def _better_spline(
             return None
         sample, family = sample.logged("x"), replace(family, span=np.log(family.span))
     return None
+
+
+def _outdoes(problem: Problem, polynomial: Fit, spline: Fit, misfits: bool) -> bool:
+    """A simple polynomial must be rejected. One that is not simple, or misfits, only beaten."""
+    if spline.error < polynomial.error and (misfits or spline.dof < polynomial.dof + 0.5):
+        return misfits or polynomial.dof > _SIMPLE
+    level = _LEVEL_OF_SPLINE if polynomial.dof <= _SIMPLE else _LEVEL_IF_NOT_SIMPLE
+    return _beats(problem, polynomial, spline, level)
 
 
 def _swings(splines: Candidates, lam: float) -> bool:

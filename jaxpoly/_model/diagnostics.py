@@ -15,7 +15,7 @@ from jaxpoly._model.fitted import Fitted
 
 FAILED = 0.01  # a check with a smaller p-value has failed
 _FALSE_ALARM = 1e-3  # the chance that an ordinary fit to normal noise names any outlier
-_FALSE_ALARM_IF_ROBUST = 0.05
+_FALSE_ALARM_IF_ROBUST = 0.01
 _MEDIAN_EFFICIENCY = 0.37  # of the median |residual| as an estimate of the noise
 _FEWEST = 8  # residual degrees of freedom, for a test to mean anything
 _MOST_TIES = 0.1  # as a share of the points: replicates have no order along x
@@ -153,7 +153,7 @@ def outliers(fit: Fitted) -> Rows:
     n, spare = statistics.n, statistics.n - statistics.dof
     if fit.method.robust:
         limit = max(3, -ndtri(_FALSE_ALARM_IF_ROBUST / 2 / n))
-        return np.flatnonzero(sizes > limit * statistics.scale * math.sqrt(n / spare))
+        return np.flatnonzero(sizes > limit * statistics.scale)
     if spare < 2 or is_exact(fit):
         return np.zeros(0, int)
 

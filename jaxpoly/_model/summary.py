@@ -41,7 +41,7 @@ def _symbols(fit: Fitted) -> list[str]:
 
 def heading(fit: Fitted) -> str:
     if formula.is_piecewise(fit):
-        return f"Smoothing spline with {fit.statistics.dof:.3g} degrees of freedom"
+        return f"Smoothing spline ({fit.statistics.dof:.3g} dof)"
     return f"Degree {fit.space.degree}"
 
 

@@ -60,7 +60,7 @@ class Spline(Bounded):
     Args:
         knots: how many to put at quantiles of the distinct x, or their positions on the axis that
             is fitted: days for dates, and ln x under `log`. By default 3√n of them, from 35 to
-            100, and never more than one for each x.
+            100, or one at each x if those are fewer; up to 18 x also get one in each gap.
 
     >>> import jaxpoly as jp
     >>> x = np.linspace(-1, 1, 101)
@@ -100,6 +100,9 @@ class Spline(Bounded):
         levels = levels[np.diff(levels, prepend=-np.inf) > _APART * np.ptp(levels)]
         if len(levels) < FEWEST_KNOTS:
             raise ValueError(f"a spline needs {FEWEST_KNOTS} different x, got {len(levels)}")
+        if self.knots is None and 2 * len(levels) - 1 <= _DEFAULT_KNOTS[0]:
+            # Knots in the gaps leave the curve as it is, but let its band show the doubt there.
+            return Spline(np.append(levels, levels[:-1] + np.diff(levels) / 2))
         wanted = self.knots if isinstance(self.knots, int) else 0
         count = min(wanted or int(np.clip(3 * math.sqrt(len(x)), *_DEFAULT_KNOTS)), len(levels))
         return Spline(levels[np.linspace(0, len(levels) - 1, count).round().astype(int)])

@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Sequence
 
 from jaxpoly import __version__
-from jaxpoly.cli import explore, fit, predict, study
+from jaxpoly.cli import explore, fit, invert, predict, study
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -19,6 +19,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         "study": study,
         "fit": fit,
         "predict": predict,
+        "invert": invert,
         "explore": explore,
     }.items():
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)

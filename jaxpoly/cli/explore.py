@@ -7,7 +7,7 @@ from typing import Any
 import jaxpoly as jp
 from jaxpoly.bases import NAMES
 from jaxpoly.cli import options as shared
-from jaxpoly.cli.fit import _choose_columns
+from jaxpoly.cli.fit_data import choose_columns
 from jaxpoly.cli.study import _axis
 from jaxpoly.cli.target import parse_target
 
@@ -46,7 +46,7 @@ def _read(options: argparse.Namespace) -> dict[str, Any]:
     import pandas as pd
 
     with shared.open_table(options) as table:
-        xs, y = _choose_columns(table, options)
+        xs, y = choose_columns(table, options)
         names, inputs = shared.input_columns(table, xs, options.missing)
         y_name = table.columns[table.find(y)].label
         return {

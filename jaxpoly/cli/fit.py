@@ -1,124 +1,124 @@
-"""Fit columns of a file, choosing the degree and λ unless they are given."""
+"""Fit columns of a file, choosing the curve and its errors unless they are given."""
 
 import argparse
 import contextlib
-import dataclasses
 import json
-import warnings
+import sys
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 import jaxpoly as jp
 from jaxpoly import _inputs
 from jaxpoly._files import replacing
 from jaxpoly._model.storage import plain
+from jaxpoly.cli import fit_data, groups
 from jaxpoly.cli import options as shared
-from jaxpoly.table import Table
+from jaxpoly.cli.fit_data import Data
+from jaxpoly.cli.fit_options import add_options
+from jaxpoly.table import Table, write_csv
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
-def add_options(parser: argparse.ArgumentParser) -> None:
-    shared.add_table_options(parser)
-    parser.add_argument("--y", metavar="COL", help="the column to fit")
-    parser.add_argument(
-        "--degree", type=number_or_auto, metavar="M", help="a whole number, or auto (the default)"
-    )
-    parser.add_argument(
-        "--lam",
-        type=number_or_auto,
-        metavar="L",
-        help="a number, or auto (the default; 0 if --degree is given)",
-    )
-    shared.add_basis_options(parser)
-    parser.add_argument("--plot", type=Path, metavar="FIGURE", help="write a .png, .pdf or .svg")
-    parser.add_argument("--save", type=Path, metavar="MODEL", help="write the model, as JSON")
-
-
-def number_or_auto(text: str) -> float | str:
-    return "auto" if text.lower() == "auto" else float(text)
-
-
-def _choose_columns(table: Table, options: argparse.Namespace) -> tuple[list[str], str]:
-    """Columns that were not named are taken only where there is no choice."""
-    xs, y = options.x, options.y
-    named = {
-        table.names[table.find(key)]
-        for key in (*(xs or ()), y, options.weights, options.sigma)
-        if key
-    }
-    spare = [name for name in table.numeric_names() if name not in named]
-    lettered = {name.lower(): name for name in spare}
-    if (xs or "x" in lettered) and (y or "y" in lettered):
-        xs, y = xs or [lettered["x"]], y or lettered["y"]
-    elif len(spare) == (not xs) + (not y):
-        xs, y = xs or spare[:1], y or spare[-1]
-    elif len(table.names) == 2 and not named:  # reading them will say what is wrong with them
-        xs, y = table.names[:1], table.names[1]
-    else:
-        raise ValueError(
-            f"say which columns to fit with --x and --y; the file has {', '.join(table.names)}"
-        )
-    if table.find(y) in map(table.find, xs):
-        raise ValueError(f"--x and --y are the same column, {table.names[table.find(y)]}")
-    return xs, y
-
-
-def _fit(x: Any, y: Any, degree: Any, lam: Any, **settings: Any) -> jp.Model:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", UserWarning)  # the summary says the same in its notes
-        return jp.fit(x, y, degree, lam, **settings)
+__all__ = ["add_options", "execute"]
 
 
 def execute(options: argparse.Namespace) -> None:
-    level = _inputs.level(options.level)
+    _inputs.level(options.level)
     if options.plot and options.plot.suffix.lower() not in (".png", ".pdf", ".svg"):
         raise ValueError(f"--plot must end in .png, .pdf or .svg, got {options.plot}")
-    shared.check_outputs({"--plot": options.plot, "--save": options.save}, [options.file])
+    if options.compare and (options.by or options.formula or options.spline or options.knots):
+        raise ValueError(
+            "--compare goes with a polynomial's summary, not --by, --formula or a spline"
+        )
+    outputs = {"--plot": options.plot, "--save": options.save, "--residuals": options.residuals}
+    shared.check_outputs(outputs, [options.file])
     with shared.open_table(options) as table:
-        xs, y = _choose_columns(table, options)
-        names, inputs = shared.input_columns(table, xs, options.missing)
-        y_name, outputs = table.columns[table.find(y)].label, table.column(y, options.missing)
-        precision = shared.precision_columns(table, options)
-    model = _fit(
-        inputs,
-        outputs,
-        options.degree,
-        options.lam,
-        basis=options.basis,
-        penalize_intercept=options.penalize_intercept,
-        missing=options.missing,
-        **precision,
-    )
-    model = dataclasses.replace(model, names=tuple(names), y_name=y_name)
+        # A gap is the fault of its own group alone.
+        data = fit_data.read(table, options, "drop" if options.by else options.missing)
+    if options.by:
+        _by_group(table, data, options)
+    else:
+        _whole(table, data, options)
 
-    with contextlib.ExitStack() as drafts:  # both files, or neither
-        if options.plot:
+
+def _whole(table: Table, data: Data, options: argparse.Namespace) -> None:
+    model = data.fit(options)
+    comparison = None
+    if options.compare:
+        degrees = options.degrees
+        if degrees is None and isinstance(options.degree, float):
+            degrees = range(max(len(options.through or ()) - 1, 0), int(options.degree) + 2)
+        comparison = jp.compare_degrees(data.x, data.y, degrees, **data.settings(options))
+    if options.json:
+        record = fit_data.record(model, options) | {"read": shared.describe(table)}
+        if comparison:
+            columns = {name: plain(getattr(comparison, name)) for name in ("f", "p", "aic")}
+            record["comparison"] = {"degrees": comparison.degrees.tolist(), **columns}
+        text = json.dumps(record, allow_nan=False)
+    elif options.formula:
+        text = model.formula(options.formula)
+        for note in model.notes:
+            print(f"note: {note}", file=sys.stderr)
+    else:
+        text = f"Fitted {data.y_name} against {', '.join(data.names)}, using {model.n:,} rows"
+        text = "\n\n".join(
+            [text, shared.as_options(str(model)), *([str(comparison)] if comparison else [])]
+        )
+    figure = model.plot(level=options.level).figure if options.plot else None
+    _write(table, [(data, model, options.save)], figure, options)
+    print(text)
+
+
+def _by_group(table: Table, data: Data, options: argparse.Namespace) -> None:
+    data.settings(options)  # a fault in the options is no group's
+    every = groups.split(table, options.by, data)
+    if options.plot and len(every) > groups.MOST_PANELS:
+        raise ValueError(f"--plot draws at most {groups.MOST_PANELS} groups, got {len(every):,}")
+    paths: list[Any] = (
+        groups.model_paths(options.save, every) if options.save else [None] * len(every)
+    )
+    for path in filter(None, paths):
+        shared.check_outputs({"--save": path}, [options.file])
+    every = [groups.fitted(group, options) for group in every]
+    fits = [(g.data, g.model, path) for g, path in zip(every, paths, strict=True) if g.model]
+    if fits:
+        _write(table, fits, groups.figure(every, options) if options.plot else None, options)
+    if options.json:
+        record = {"groups": groups.records(every, options), "read": shared.describe(table)}
+        print(json.dumps(record, allow_nan=False))
+    else:
+        names, columns = zip(*groups.results(every, options), strict=True)
+        write_csv(sys.stdout, shared.distinct(names), columns)
+    if failures := [
+        f"{options.by} {group.name!r}: {group.error}" for group in every if group.error
+    ]:
+        raise ValueError("\n  ".join([f"{len(failures)} of {len(every)} groups failed", *failures]))
+
+
+def _write(
+    table: Table,
+    fits: list[tuple[Data, jp.Model, Path | None]],
+    figure: "Figure | Any",
+    options: argparse.Namespace,
+) -> None:
+    with contextlib.ExitStack() as drafts:  # every file, or none
+        if figure is not None:
             from jaxpoly import plot
 
-            plot.save(model.plot(level=level).figure, drafts.enter_context(replacing(options.plot)))
-        if options.save:
-            model.save(drafts.enter_context(replacing(options.save)))
-    if options.json:
-        print(json.dumps(_record(model) | {"read": shared.describe(table)}, allow_nan=False))
-    else:
-        print(f"Fitted {y_name} against {', '.join(names)}, using {model.n:,} rows\n\n{model}")
-
-
-def _record(model: jp.Model) -> dict[str, Any]:
-    numbers = ("coef", "stderr", "dof", "r2", "residual_se", "chi2")
-    formula = None
-    with contextlib.suppress(ValueError):
-        formula = model.formula()
-    return {
-        "degree": model.degree,
-        "lam": model.lam,
-        "basis": model.basis,
-        "n": model.n,
-        "dropped": model.dropped,
-        "x": model.names,
-        "y": model.y_name,
-        "origin": None if model.origin is None else str(model.origin),
-        "terms": model.terms,
-        **{name: plain(getattr(model, name)) for name in numbers},
-        "formula": formula,
-        "notes": model.notes,
-    }
+            plot.save(figure, drafts.enter_context(replacing(options.plot)))
+        for _, model, path in fits:
+            if path:
+                model.save(drafts.enter_context(replacing(path)))
+        if options.residuals:
+            each = [data.residuals(model) for data, model, _ in fits]
+            names = [name for name, _ in each[0]]
+            columns = [np.concatenate([part[j][1] for part in each]) for j in range(len(names))]
+            keys = fits[0][0].keys
+            rows = np.searchsorted(shared.lines_of(table, keys[-1]), columns[0])
+            others = shared.other_columns(table, keys)
+            columns += [cells[rows] for cells in others.values()]
+            draft = drafts.enter_context(replacing(options.residuals))
+            shared.save_csv(draft, shared.distinct([*names, *others]), columns)

@@ -1,17 +1,20 @@
 """What the commands share: options, reading columns, and checking where output will go."""
 
 import argparse
+import re
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from jaxpoly._files import replacing
+from jaxpoly._inputs import WEIGHT_RULES, RowError
 from jaxpoly.bases import NAMES
-from jaxpoly.table import Table, read_table
+from jaxpoly.table import Table, read_table, write_csv
 from jaxpoly.table.sources import MAX_BYTES
 
 DATE_AND_TIME = " + "  # joins their names in a model
@@ -30,19 +33,24 @@ def add_basis_options(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_table_options(parser: argparse.ArgumentParser) -> None:
+def add_table_options(parser: argparse.ArgumentParser, inputs: bool = True) -> None:
     parser.add_argument(
         "file", metavar="FILE", help="text, .xlsx, .xls, .ods, .mat, .npy or .npz; - is stdin"
     )
-    parser.add_argument(
-        "--x",
-        metavar="COL",
-        action="extend",
-        nargs="+",
-        help="input columns, by name or by number from 1; a date and a time make one",
-    )
+    if inputs:
+        parser.add_argument(
+            "--x",
+            metavar="COL",
+            action="extend",
+            nargs="+",
+            help="input columns, by name or by number from 1; a date and a time make one",
+        )
     precision = parser.add_mutually_exclusive_group()
-    precision.add_argument("--weights", metavar="COL", help="column of relative precisions")
+    precision.add_argument(
+        "--weights",
+        metavar="COL",
+        help="column of relative precisions; to fit, also 1/x, 1/x^2, 1/y or 1/y^2",
+    )
     precision.add_argument("--sigma", metavar="COL", help="column of absolute errors of y")
     parser.add_argument(
         "--missing",
@@ -127,9 +135,83 @@ def _count_past_midnight(seconds: np.ndarray, notes: list[str]) -> None:
         seconds[known] = running
 
 
-def precision_columns(table: Table, options: argparse.Namespace) -> dict[str, Any]:
-    chosen = {name: getattr(options, name) for name in ("weights", "sigma")}
-    return {name: table.column(key, options.missing) for name, key in chosen.items() if key}
+def weight_rule(table: Table, options: argparse.Namespace) -> str | None:
+    """What --weights says, if that is a rule and no column's name."""
+    rule = (options.weights or "").replace("^", "**")
+    return rule if rule in WEIGHT_RULES and options.weights not in table.names else None
+
+
+def precision_columns(
+    table: Table, options: argparse.Namespace, missing: str | None = None
+) -> dict[str, Any]:
+    if rule := weight_rule(table, options):
+        return {"weights": rule}
+    chosen, missing = (
+        {name: getattr(options, name) for name in ("weights", "sigma")},
+        missing or options.missing,
+    )
+    return {name: table.column(key, missing) for name, key in chosen.items() if key}
+
+
+def position(text: str, is_date: bool) -> Any:
+    try:
+        return np.datetime64(text.strip()) if is_date else float(text)
+    except ValueError:
+        raise ValueError(
+            f"{text!r} is not a {'date like 2024-01-31' if is_date else 'number'}"
+        ) from None
+
+
+def lines_of(table: Table, key: str) -> np.ndarray:
+    """The row of the file that each value of a column lies in."""
+    return table.columns[table.find(key)].cells.index.to_numpy()
+
+
+@contextmanager
+def naming_rows(lines: np.ndarray) -> Iterator[None]:
+    """Name a faulty row by its place in the file, not in the arrays."""
+    try:
+        yield
+    except RowError as error:
+        fault = as_options(str(error).replace(f"[{error.row}]", ""))
+        raise ValueError(f"row {lines[error.row]}: {fault}") from None
+
+
+def as_options(advice: str) -> str:
+    """With the library's keywords spelled as the command's options."""
+    advice = advice.replace("within=(low, high)", "--within LOW HIGH")
+    return re.sub(r'\b(errors|missing|robust)="(\w+)"', r"--\1 \2", advice)
+
+
+def as_written(cells: Any) -> np.ndarray:
+    """A column's cells, with whole numbers whole and gaps blank."""
+
+    def plain(cell: object) -> object:
+        return int(cell) if isinstance(cell, float) and cell.is_integer() else cell
+
+    return np.array([plain(cell) for cell in cells.astype(object).where(cells.notna(), "")], object)
+
+
+def other_columns(table: Table, keys: list[str]) -> dict[str, np.ndarray]:
+    """Those beside the columns in use, such as the names of samples."""
+    used, rows = set(map(table.find, keys)), len(lines_of(table, keys[0]))
+    others = [c for j, c in enumerate(table.columns) if j not in used and len(c.cells) == rows]
+    labels = distinct([column.label for column in others])
+    return {label: as_written(column.cells) for label, column in zip(labels, others, strict=True)}
+
+
+def distinct(names: Sequence[str]) -> list[str]:
+    taken: dict[str, None] = {}
+    for name in names:
+        while name in taken:
+            name += " (file)"
+        taken[name] = None
+    return list(taken)
+
+
+def save_csv(path: Path, names: Sequence[str], columns: Sequence[np.ndarray]) -> None:
+    with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+        write_csv(file, names, columns)
 
 
 def require_writable(folder: Path, option: str) -> None:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+import textwrap
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -11,6 +13,7 @@ from jaxpoly.plot._style import COLORS, PLAIN, figure, style
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 
 class Line(NamedTuple):
@@ -56,6 +59,26 @@ def plot_model(
             ax.xaxis.set_major_formatter(ConciseDateFormatter(ax.xaxis.get_major_locator()))
         ax.legend()
     return ax
+
+
+def panels(count: int) -> tuple[Figure, list[Axes]]:
+    """A nearly square grid, with an axes for each of several fits."""
+    columns = math.ceil(math.sqrt(count))
+    drawn, axes = figure(math.ceil(count / columns), columns, squeeze=False)
+    for spare in axes.flat[count:]:
+        spare.remove()
+    return drawn, list(axes.flat[:count])
+
+
+def title_panel(ax: Axes, name: str, error: str, keep_legend: bool) -> None:
+    """Put a group's name above what was drawn, or above the reason why nothing was."""
+    with style():
+        ax.set_title(f"{name}\n{ax.get_title()}", fontsize=11, **PLAIN)
+        if error:
+            ax.text(0.5, 0.5, textwrap.fill(error, 40), ha="center", va="center", **PLAIN)
+            ax.set_axis_off()
+        elif not keep_legend and (legend := ax.get_legend()):
+            legend.remove()
 
 
 def _line(ax: Axes, line: Line) -> None:
