@@ -51,6 +51,7 @@ def test_every_dnase_curve_stays_in_range(shared_data):
     for _, run in runs:
         curve = jp.fit(run.conc, run.density)(np.linspace(run.conc.min(), run.conc.max(), 200))
         assert curve.min() > 0 and curve.max() < 2.1
+        assert (np.diff(curve[50:], 2) < 1e-4).all()  # no bend upwards in the widest gaps
 
 
 @pytest.mark.parametrize("noise", [0, 0.1])
@@ -124,10 +125,10 @@ def test_where_no_polynomial_will_do_a_splines_bands_cover(x, truth, noise):
     assert "smoothing spline" in model.notes[0]
 
 
-def test_tenfold_dilutions_get_a_spline_in_log_x():
+def test_tenfold_dilutions_get_an_adaptive_spline():
     x, at = np.repeat(10.0 ** np.arange(-2, 4), 3), np.geomspace(0.01, 1000, 200)
     model = jp.fit(x, x / (1 + x) + 0.01 * np.random.default_rng(0).normal(size=18))
-    assert model.log == "x"
+    assert model.basis.adaptive
     low, high = model.interval(at, kind="confidence")
     assert np.abs(model(at) - at / (1 + at)).max() < 0.05
     assert np.mean((low < at / (1 + at)) & (at / (1 + at) < high)) > 0.9

@@ -57,7 +57,7 @@ def measured(sample: _inputs.Sample, family: Family, grid: Sweep, automatic: Mod
         tables={
             "x": Table((), frame.on_axis(x[drawn].astype(float))),
             "y": Table((), y[drawn]),
-            "reference": Table((), automatic.curve.at(automatic.on_axis("x", frame.points[None]))),
+            "reference": Table((), automatic.curve.at(frame.points[None])),
             "curve": Table(axes, frame.weights(at_nodes)),
             "coef": Table(axes, coef),
             "train": Table(axes, rounded(train)),

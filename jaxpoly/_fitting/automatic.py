@@ -33,6 +33,8 @@ _ROUNDING = 1e-27  # a mean squared error this far below y² is that of an exact
 _CLOSE = 1e-14  # and this far below, that of an exact fit under a slight penalty
 _LEVEL_OF_SPLINE, _LEVEL_IF_NOT_SIMPLE = 0.01, 0.1
 _SIMPLE = 5  # degrees of freedom, past which a polynomial has no claim to be simpler than a spline
+_QUADRATIC = 3  # degrees of freedom
+_FAVOUR = 5  # in log evidence, of the adaptive spline where x is uneven
 _FEWEST_FOR_SPLINE = 5  # different x
 _MOST_SWING = 0.15  # of a spline beyond the two points around it, as a share of the range of y
 
@@ -44,7 +46,6 @@ class Choice(NamedTuple):
     dof: float = math.nan
     notes: tuple[str, ...] = ()
     warning: str = ""
-    log_x: bool = False  # the family is one of ln x, where the data are of x
 
 
 class Fit(NamedTuple):
@@ -86,10 +87,12 @@ def _smoothed(splines: Candidates, note: str, smooth: Smooth | None = None) -> C
     return Choice(splines.family, int(splines.degrees[0]), smooth.lam, smooth.dof, (note,))
 
 
-def splines_for(sample: _inputs.Sample, family: Family, pins: int) -> Candidates | None:
+def splines_for(
+    sample: _inputs.Sample, family: Family, pins: int, adaptive: bool = False
+) -> Candidates | None:
     """Smoothing splines on the same range as a family, if it may give way to one."""
     if not family.smooths:
-        if (basis := family.fallback()) is None:
+        if (basis := family.fallback(adaptive)) is None:
             return None
         if family.distinct_terms(_FEWEST_FOR_SPLINE, sample.x) < _FEWEST_FOR_SPLINE:
             return None
@@ -103,38 +106,34 @@ def splines_for(sample: _inputs.Sample, family: Family, pins: int) -> Candidates
 def _better_spline(
     candidates: Candidates, chosen: Fit, misfits: bool, whiten: Callable[[Problem], Problem] | None
 ) -> Choice | None:
-    """One in x; or in ln x, if that would swing across the wide gaps of a dilution series."""
     problem, family = candidates.problem, candidates.family
     if not (candidates.any_degree and candidates.any_lam):
         return None
     if chosen.error < _CLOSE * problem.total_weight:
         return None
-    sample = problem.sample
-    for axis in ("x", "log(x)"):
-        if (splines := splines_for(sample, family, candidates.pins)) is None:
+    uneven, rivals = candidates.between.is_uneven, []
+    for adaptive in (False, True) if uneven else (False,):
+        if (splines := splines_for(problem.sample, family, candidates.pins, adaptive)) is None:
             return None
         splines = splines if whiten is None else splines.restated(whiten)
         smooth = smooth_of(splines)
-        rival = Fit(smooth.error, smooth.dof)
-        better = _outdoes(problem, chosen, rival, misfits)
-        if not (better or misfits):
-            return None
-        if better and not _swings(splines, smooth.lam):
-            note = (
-                f"Chosen automatically: no simple polynomial is adequate, so this is a smoothing "
-                f"spline in {axis}, with λ chosen by evidence (REML)."
-            )
-            return _smoothed(splines, note, smooth)._replace(log_x=axis != "x")
-        if "x" in sample.log or sample.origin is not None or family.span[0, 0] <= 0:
-            return None
-        sample, family = sample.logged("x"), replace(family, span=np.log(family.span))
-    return None
+        rivals.append((smooth.evidence + (_FAVOUR if adaptive else 0), splines, smooth))
+    _, splines, smooth = max(rivals, key=lambda rival: rival[0])
+    # Across a wide gap, the bends of a cubic are its own and not the data's.
+    doubtful = misfits or (uneven and chosen.dof > _QUADRATIC)
+    if not _outdoes(problem, chosen, Fit(smooth.error, smooth.dof), doubtful):
+        return None
+    note = (
+        "Chosen automatically: no simple polynomial is adequate, so this is a smoothing spline, "
+        "with λ chosen by evidence (REML)."
+    )
+    return None if _swings(splines, smooth.lam) else _smoothed(splines, note, smooth)
 
 
-def _outdoes(problem: Problem, polynomial: Fit, spline: Fit, misfits: bool) -> bool:
-    """A simple polynomial must be rejected. One that is not simple, or misfits, only beaten."""
-    if spline.error < polynomial.error and (misfits or spline.dof < polynomial.dof + 0.5):
-        return misfits or polynomial.dof > _SIMPLE
+def _outdoes(problem: Problem, polynomial: Fit, spline: Fit, doubtful: bool) -> bool:
+    """A simple polynomial must be clearly rejected, and a `doubtful` one only beaten."""
+    if doubtful or (polynomial.dof > _SIMPLE and spline.dof < polynomial.dof + 0.5):
+        return spline.error < polynomial.error
     level = _LEVEL_OF_SPLINE if polynomial.dof <= _SIMPLE else _LEVEL_IF_NOT_SIMPLE
     return _beats(problem, polynomial, spline, level)
 

@@ -17,6 +17,12 @@ class Between(NamedTuple):
     distinct: int  # rows of x, counted among at most `_ROWS`
     levels: Float[np.ndarray, " levels"]  # of the first input, among those
 
+    @property
+    def is_uneven(self) -> bool:
+        """Whether one gap dwarfs the usual one, as in a dilution series."""
+        gaps = np.diff(self.levels)
+        return len(gaps) > 1 and bool(gaps.max() > max(gaps.sum() / 5, 3 * np.median(gaps)))
+
 
 def between(sample: Sample) -> Between:
     """Across the range of one input; for several, halfway between pairs of points.

@@ -1,7 +1,7 @@
 """One fit, of a degree and λ that are named or chosen."""
 
 from jaxpoly import _inputs
-from jaxpoly._fitting.one_cell import covering_pins, model_by
+from jaxpoly._fitting.one_cell import model_by
 from jaxpoly._fitting.search import search
 from jaxpoly._inputs import Values
 from jaxpoly._model.errors import restated
@@ -70,7 +70,8 @@ def fit(
         sample = sample.logged(_inputs.log_axes(log))
     method = _inputs.method(sample, through, monotone, robust, errors)
     family = _inputs.family(sample, basis, penalize_intercept, domain, penalty)
-    family = covering_pins(family, method, sample.log)
+    if method.through is not None:
+        family = family.covering(method.pins(sample.log).x)
 
     # From here on, None stands for a setting that is to be chosen.
     degrees = family.default_degree if degree is None or _is_auto(degree) else degree

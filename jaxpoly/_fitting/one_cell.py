@@ -17,7 +17,6 @@ from jaxpoly._model.curve import Curve
 from jaxpoly._model.fitted import Statistics, noise_estimate
 from jaxpoly._model.model import Model
 from jaxpoly.bases import Family, Span
-from jaxpoly.bases.family import span_of, union
 
 
 def model_of(
@@ -67,13 +66,6 @@ def model_of(
         sample=sample,
         named=sample.named,
     )
-
-
-def covering_pins(family: Family, method: Method, log: str) -> Family:
-    """With its fitted range widened to the points that the curve must pass through."""
-    if method.through is None:
-        return family
-    return replace(family, span=union(family.span, span_of(method.pins(log).x)))
 
 
 def model_by(

@@ -11,7 +11,7 @@ from jaxpoly._engine.pins import with_rows
 from jaxpoly._fitting import automatic, serial
 from jaxpoly._fitting.automatic import Choice
 from jaxpoly._fitting.candidates import Candidates, candidates_for
-from jaxpoly._fitting.one_cell import covering_pins, model_by
+from jaxpoly._fitting.one_cell import model_by
 from jaxpoly._inputs import Method, Sample
 from jaxpoly._model import diagnostics, errors, inference
 from jaxpoly._model.model import Model
@@ -52,7 +52,7 @@ def best(candidates: Candidates, sample: Sample, method: Method) -> Model:
         spread = diagnostics.scatter(model)
     asked = method.errors == "ar1"
     if asked or (spread and diagnostics.independence(spread) < _WORTH_A_LOOK):
-        other = None if choice.log_x else _despite_correlation(candidates, asked)
+        other = _despite_correlation(candidates, asked)
         if other is not None:
             method = method._replace(errors="ar1")
             return _finished(_built(other, sample, method), other, candidates, method)
@@ -65,9 +65,7 @@ def _cures(candidates: Candidates, method: Method) -> bool:
 
 
 def _built(choice: Choice, sample: Sample, method: Method) -> Model:
-    sample = sample.logged("x") if choice.log_x else sample
-    family = covering_pins(choice.family, method, sample.log)
-    return model_by(method, sample, family, choice.degree, choice.lam, choice.notes)
+    return model_by(method, sample, choice.family, choice.degree, choice.lam, choice.notes)
 
 
 def _finished(

@@ -54,7 +54,7 @@ class Sample(NamedTuple):
             y = scales.logarithm("y", y, self.rows)
             if self.absolute and weights is not None:
                 weights = weights * np.square(self.y, dtype=float)
-        return self._replace(x=x, y=y, weights=weights, log="".join(sorted(self.log + axes)))
+        return self._replace(x=x, y=y, weights=weights, log=axes)
 
     def take(self, rows: np.ndarray | slice) -> "Sample":
         weights = None if self.weights is None else self.weights[rows]

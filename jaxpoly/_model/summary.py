@@ -152,7 +152,7 @@ def _goodness(fit: Fitted) -> str:
 
 def describe(fit: Fitted) -> str:
     space, statistics = fit.space, fit.statistics
-    kind = f"{space.size} knots" if formula.is_piecewise(fit) else f"{space.basis} basis"
+    kind = repr(space.basis) if formula.is_piecewise(fit) else f"{space.basis} basis"
     title = f"{heading(fit)}, λ = {fit.lam:.6g}, {kind}, {statistics.n:,} points"
     if statistics.dropped:
         title += f" ({statistics.dropped:,} dropped as missing)"

@@ -123,11 +123,16 @@ class Family(HoldsFunctions):
             return SplineSpace(self.basis, *shared, np.zeros(0), self.penalty)
         return Space(self.basis, *shared, np.zeros(0), self.penalty)
 
-    def fallback(self) -> Basis | None:
+    def covering(self, x: Float[np.ndarray, "inputs n"]) -> "Family":
+        """With its span widened to these points."""
+        return replace(self, span=union(self.span, span_of(x)))
+
+    def fallback(self, adaptive: bool) -> Basis | None:
         """What to try where no degree is adequate: a spline, for plain polynomials in one input."""
         plain = self.penalty is None and not self.penalize_intercept
         one_input = len(self.probe) == 1
-        return Spline() if plain and one_input and isinstance(self.basis, Polynomial) else None
+        suited = plain and one_input and isinstance(self.basis, Polynomial)
+        return Spline(adaptive=adaptive) if suited else None
 
     def for_series(self, x: Float[np.ndarray, "1 n"], rescale: bool) -> "Family":
         """For one of many series, as `Space.for_series` is for a batch of them."""

@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -11,7 +11,7 @@ import numpy as np
 from jaxtyping import Float, Int
 from numpy.polynomial.polynomial import polyder
 from numpy.typing import ArrayLike
-from scipy.interpolate import BSpline
+from scipy.interpolate import BSpline, PchipInterpolator
 
 from jaxpoly.bases.basis import Bounded, Design, Domain, Points, frame
 from jaxpoly.bases.penalty import Penalty
@@ -20,6 +20,7 @@ from jaxpoly.core.arrays import AnyArray, namespace, put
 CUBIC = 3
 FEWEST_KNOTS, _MOST_KNOTS = 3, 2000
 _DEFAULT_KNOTS = (35, 100)  # 3√n, within these limits
+_MOST_PARTS = 4  # into which a gap between two x is cut
 _APART = 1e-10  # x that are closer, as a share of their range, get one knot between them
 
 
@@ -60,7 +61,10 @@ class Spline(Bounded):
     Args:
         knots: how many to put at quantiles of the distinct x, or their positions on the axis that
             is fitted: days for dates, and ln x under `log`. By default 3√n of them, from 35 to
-            100, or one at each x if those are fewer; up to 18 x also get one in each gap.
+            100, or one at each x if those are fewer; up to 18 x also get some in each gap.
+        adaptive: weigh the penalty between each two knots by the cube of their distance, so that
+            the curve is stiff across wide gaps and supple among close points, as a dilution
+            series needs.
 
     >>> import jaxpoly as jp
     >>> x = np.linspace(-1, 1, 101)
@@ -69,9 +73,12 @@ class Spline(Bounded):
     """
 
     knots: int | ArrayLike | None = None
+    adaptive: bool = False
     nested = False
 
     def __post_init__(self) -> None:
+        if not isinstance(self.adaptive, bool):
+            raise TypeError(f"adaptive must be True or False, got {self.adaptive!r}")
         if self.knots is None:
             return
         if isinstance(self.knots, numbers.Integral):
@@ -100,12 +107,14 @@ class Spline(Bounded):
         levels = levels[np.diff(levels, prepend=-np.inf) > _APART * np.ptp(levels)]
         if len(levels) < FEWEST_KNOTS:
             raise ValueError(f"a spline needs {FEWEST_KNOTS} different x, got {len(levels)}")
-        if self.knots is None and 2 * len(levels) - 1 <= _DEFAULT_KNOTS[0]:
-            # Knots in the gaps leave the curve as it is, but let its band show the doubt there.
-            return Spline(np.append(levels, levels[:-1] + np.diff(levels) / 2))
+        gaps = len(levels) - 1
+        if self.knots is None and (parts := min((_DEFAULT_KNOTS[0] - 1) // gaps, _MOST_PARTS)) > 1:
+            # Knots in the gaps let the band show the doubt there. Their spacing changes smoothly.
+            between = PchipInterpolator(range(gaps + 1), levels)(np.arange(gaps * parts) / parts)
+            return replace(self, knots=np.append(between, levels[-1]))
         wanted = self.knots if isinstance(self.knots, int) else 0
         count = min(wanted or int(np.clip(3 * math.sqrt(len(x)), *_DEFAULT_KNOTS)), len(levels))
-        return Spline(levels[np.linspace(0, len(levels) - 1, count).round().astype(int)])
+        return replace(self, knots=levels[np.linspace(0, gaps, count).round().astype(int)])
 
     @cached_property
     def _b_splines(self) -> BSpline:
@@ -155,6 +164,8 @@ class Spline(Bounded):
         curvature = self._b_splines(knots[1:-1], 2) * half_width**2
         curvature[:, 0] = 0  # the first term is the constant
         gaps = np.diff(knots) / half_width
+        if self.adaptive:
+            gaps = gaps * (gaps / gaps.mean()) ** 3
         overlap = np.diag(gaps[:-1] + gaps[1:]) / 3 + np.diag(gaps[1:-1], -1) / 6
         return Penalty.from_root(np.linalg.cholesky(overlap).T @ curvature)
 
@@ -162,6 +173,5 @@ class Spline(Bounded):
         return "spline"
 
     def __repr__(self) -> str:
-        if isinstance(self.knots, tuple):
-            return f"Spline({len(self.knots)} knots from {self.knots[0]:g} to {self.knots[-1]:g})"
-        return f"Spline(knots={self.knots})"
+        knots = f"{len(self.knots)} knots" if isinstance(self.knots, tuple) else self.knots
+        return f"Spline({knots}, adaptive)" if self.adaptive else f"Spline({knots})"
