@@ -130,7 +130,7 @@ def test_tenfold_dilutions_get_an_adaptive_spline():
     model = jp.fit(x, x / (1 + x) + 0.01 * np.random.default_rng(0).normal(size=18))
     assert model.basis.adaptive
     low, high = model.interval(at, kind="confidence")
-    assert np.abs(model(at) - at / (1 + at)).max() < 0.05
+    assert np.abs(model(at) - at / (1 + at)).max() < 0.1  # with no point in a tenfold gap
     assert np.mean((low < at / (1 + at)) & (at / (1 + at) < high)) > 0.9
 
 

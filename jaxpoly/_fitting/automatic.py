@@ -31,7 +31,7 @@ _ENOUGH_SPARE = 6  # degrees of freedom for the noise
 _LEVEL_OF_MISFIT = 1e-3
 _ROUNDING = 1e-27  # a mean squared error this far below y² is that of an exact fit
 _CLOSE = 1e-14  # and this far below, that of an exact fit under a slight penalty
-_LEVEL_OF_SPLINE, _LEVEL_IF_NOT_SIMPLE = 0.01, 0.1
+_LEVEL_OF_SPLINE, _LEVEL_IF_NOT_SIMPLE = 0.004, 0.1
 _SIMPLE = 5  # degrees of freedom, past which a polynomial has no claim to be simpler than a spline
 _QUADRATIC = 3  # degrees of freedom
 _FAVOUR = 5  # in log evidence, of the adaptive spline where x is uneven
@@ -118,23 +118,26 @@ def _better_spline(
         splines = splines if whiten is None else splines.restated(whiten)
         smooth = smooth_of(splines)
         rivals.append((smooth.evidence + (_FAVOUR if adaptive else 0), splines, smooth))
-    _, splines, smooth = max(rivals, key=lambda rival: rival[0])
     # Across a wide gap, the bends of a cubic are its own and not the data's.
-    doubtful = misfits or (uneven and chosen.dof > _QUADRATIC)
-    if not _outdoes(problem, chosen, Fit(smooth.error, smooth.dof), doubtful):
-        return None
+    doubtful = misfits or (uneven and round(chosen.dof) > _QUADRATIC)
+    simple = round(chosen.dof) < _QUADRATIC if uneven else round(chosen.dof) <= _SIMPLE
     note = (
         "Chosen automatically: no simple polynomial is adequate, so this is a smoothing spline, "
         "with λ chosen by evidence (REML)."
     )
-    return None if _swings(splines, smooth.lam) else _smoothed(splines, note, smooth)
+    for _, splines, smooth in sorted(rivals, key=lambda rival: -rival[0]):
+        if not _outdoes(problem, chosen, Fit(smooth.error, smooth.dof), simple, doubtful):
+            return None
+        if not _swings(splines, smooth.lam):
+            return _smoothed(splines, note, smooth)
+    return None
 
 
-def _outdoes(problem: Problem, polynomial: Fit, spline: Fit, doubtful: bool) -> bool:
+def _outdoes(problem: Problem, polynomial: Fit, spline: Fit, simple: bool, doubtful: bool) -> bool:
     """A simple polynomial must be clearly rejected, and a `doubtful` one only beaten."""
-    if doubtful or (polynomial.dof > _SIMPLE and spline.dof < polynomial.dof + 0.5):
+    if doubtful or (not simple and spline.dof < polynomial.dof + 0.5):
         return spline.error < polynomial.error
-    level = _LEVEL_OF_SPLINE if polynomial.dof <= _SIMPLE else _LEVEL_IF_NOT_SIMPLE
+    level = _LEVEL_OF_SPLINE if simple else _LEVEL_IF_NOT_SIMPLE
     return _beats(problem, polynomial, spline, level)
 
 

@@ -19,9 +19,11 @@ class Between(NamedTuple):
 
     @property
     def is_uneven(self) -> bool:
-        """Whether one gap dwarfs the usual one, as in a dilution series."""
-        gaps = np.diff(self.levels)
-        return len(gaps) > 1 and bool(gaps.max() > max(gaps.sum() / 5, 3 * np.median(gaps)))
+        """Whether the gaps grow far beyond the usual one by steps, as in a dilution series."""
+        gaps = np.sort(np.diff(self.levels))
+        if len(gaps) < 2:
+            return False
+        return bool(max(gaps.sum() / 5, 3 * np.median(gaps)) < gaps[-1] < 30 * gaps[-2])
 
 
 def between(sample: Sample) -> Between:

@@ -21,6 +21,7 @@ CUBIC = 3
 FEWEST_KNOTS, _MOST_KNOTS = 3, 2000
 _DEFAULT_KNOTS = (35, 100)  # 3√n, within these limits
 _MOST_PARTS = 4  # into which a gap between two x is cut
+_WIDE = 0.1  # a gap, as a share of the range, that gets a knot however many x there are
 _APART = 1e-10  # x that are closer, as a share of their range, get one knot between them
 
 
@@ -61,7 +62,7 @@ class Spline(Bounded):
     Args:
         knots: how many to put at quantiles of the distinct x, or their positions on the axis that
             is fitted: days for dates, and ln x under `log`. By default 3√n of them, from 35 to
-            100, or one at each x if those are fewer; up to 18 x also get some in each gap.
+            100, or one at each x if those are fewer, with more in any wide gaps.
         adaptive: weigh the penalty between each two knots by the cube of their distance, so that
             the curve is stiff across wide gaps and supple among close points, as a dilution
             series needs.
@@ -114,7 +115,11 @@ class Spline(Bounded):
             return replace(self, knots=np.append(between, levels[-1]))
         wanted = self.knots if isinstance(self.knots, int) else 0
         count = min(wanted or int(np.clip(3 * math.sqrt(len(x)), *_DEFAULT_KNOTS)), len(levels))
-        return replace(self, knots=levels[np.linspace(0, gaps, count).round().astype(int)])
+        knots = levels[np.linspace(0, gaps, count).round().astype(int)]
+        if self.knots is None:
+            middles = knots[:-1] + np.diff(knots) / 2
+            knots = np.append(knots, middles[np.diff(knots) > _WIDE * np.ptp(knots)])
+        return replace(self, knots=knots)
 
     @cached_property
     def _b_splines(self) -> BSpline:
