@@ -1,5 +1,7 @@
 import numpy as np
+import pandas as pd
 import pytest
+import xarray as xr
 from oracle import assert_close
 
 import jaxpoly as jp
@@ -57,3 +59,40 @@ def test_shapes_are_checked():
         jp.fit_many(x[:, :5], y, 1)
     with pytest.raises(ValueError, match="series, n"):
         jp.fit_many(x[0], y[0], 1)
+
+
+@pytest.mark.parametrize("shared", [False, True])
+@pytest.mark.parametrize("lam", [0, 0.3])
+@pytest.mark.parametrize("gaps", [0, 0.3])
+def test_standard_errors_equal_single_fits(shared, lam, gaps):
+    values = np.where(x[50:70] < 3 * gaps - 1, np.nan, y[:20])
+    fits = jp.fit_many(x[0] if shared else x[:20], values, 2, lam)
+    for row in range(20):
+        model = jp.fit(x[0 if shared else row], values[row], 2, lam, missing="drop")
+        np.testing.assert_allclose(fits.stderr[row], model.stderr, rtol=1e-9)
+        np.testing.assert_allclose(fits.coef[row], model.coef, rtol=1e-9)
+
+
+@pytest.mark.parametrize(
+    "order", [("time", "lat", "lon"), ("lat", "time", "lon"), ("lon", "lat", "time")]
+)
+def test_a_cube_with_dates_and_gaps_keeps_its_labels(order):
+    rng, time = np.random.default_rng(0), pd.date_range("2000-01-01", periods=40, freq="MS")
+    values = np.where(rng.random((40, 3, 4)) < 0.2, np.nan, rng.normal(size=(40, 3, 4)))
+    values[:, 0, 0], values[5:, 1, 1], values[7, 2, 2] = np.nan, np.nan, np.inf
+    values[:5, 1, 1] = [1, 3, 2, 5, 4]
+    coords = {"time": time, "lat": [10, 20, 30], "lon": list("abcd"), "zone": ("lat", [1, 1, 2])}
+    cube = xr.DataArray(values, coords, ("time", "lat", "lon")).transpose(*order)
+    fits = jp.fit_many(cube.time, cube, 2)
+    assert fits.coef.dims == (*(dim for dim in order if dim != "time"), "term")
+    assert fits.stderr.zone.values.tolist() == [1, 1, 2]
+    assert int(fits.ok.sum()) == 10 and fits.coef.sel(lat=10, lon="a").isnull().all()
+    curves, days = fits(cube.time), (time - time[0]).days.to_numpy()
+    for place in ({"lat": 20, "lon": "b"}, {"lat": 30, "lon": "d"}):
+        one = cube.sel(place)
+        known = one.notnull().values
+        coef, cov = np.polyfit(days[known], one.values[known], 2, cov=True)
+        np.testing.assert_allclose(fits.coef.sel(place), coef[::-1], rtol=1e-9)
+        assert fits.stderr.sel(**place, term="x") == pytest.approx(cov[1, 1] ** 0.5)
+        assert_close(curves.sel(**place, time=time[3]).item(), np.polyval(coef, days[3]), 1e-9)
+        np.testing.assert_allclose(jp.fit_many(one.time, one, 2).coef, coef[::-1], rtol=1e-9)

@@ -89,3 +89,32 @@ def test_a_line_costs_nothing_however_uneven_its_x():
 def test_what_a_spline_cannot_do_is_refused(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_a_study_on_fixed_inputs_equals_the_smoother_matrix():
+    grid, lams = np.linspace(0, 4, 15), [1e-4, 0.1]
+    study = jp.bias_variance(
+        np.sin, x=grid, test=AT / 4, noise=0.3, basis=jp.Spline(grid), lams=lams, domain=(0, 4)
+    )
+    for lam in lams:
+        smoother = make_smoothing_spline(grid, np.eye(15), lam=8 * lam)(AT / 4)
+        cell = study.scores.sel(lam=lam).squeeze()
+        bias = smoother @ np.sin(grid) - np.sin(AT / 4)
+        assert cell.bias2.item() == pytest.approx(np.mean(bias**2), rel=1e-6)
+        assert cell.variance.item() == pytest.approx(0.09 * np.mean((smoother**2).sum(axis=1)))
+
+
+@pytest.mark.parametrize("estimator", [None, jp.Tuned("log_evidence")])
+def test_a_study_on_random_inputs_agrees_with_a_loop(estimator):
+    basis, test, rng = jp.Spline(8), np.linspace(0, 1, 50), np.random.default_rng(0)
+    settings = {"noise": 0.3, "lams": [0.01], "test": test, "datasets": 200}
+    study = jp.bias_variance(np.exp, 30, basis=basis, estimator=estimator, **settings)
+    errors = []
+    for inputs in rng.random((300, 30)):
+        model = jp.fit(
+            inputs, np.exp(inputs) + 0.3 * rng.normal(size=30), None, 0.01, basis, domain=(0, 1)
+        )
+        errors.append(np.mean((model(test) - np.exp(test)) ** 2))
+    assert study.scores.error.item() - 0.09 == pytest.approx(np.mean(errors), rel=0.15)
+    with pytest.raises(ValueError, match="descent does not take a spline"):
+        jp.bias_variance(np.exp, noise=0.3, basis=basis, steps=[10])

@@ -14,12 +14,20 @@ from jaxpoly.core.triangle import gram_schmidt, weighted_columns
 
 class Series(NamedTuple):
     coef: Float[Any, "terms series"]
+    stderr: Float[Any, "terms series"]
     working: Float[Any, "terms series"]
     parameters: Float[Any, "... series"]  # of each one's working basis
     residual_se: Float[Any, " series"]
     n: Int[Any, " series"]
     ok: Bool[Any, " series"]  # there are enough finite points to try
     trusted: Bool[Any, " series"]  # the answer is well conditioned and needed no pivoting
+
+
+def lengths_of(root: Float[AnyArray, "rows terms series"]) -> Float[Any, "terms series"]:
+    """Of each column, whose squares may not fit in a float."""
+    xp = namespace(root)
+    largest = xp.abs(root).max(0)
+    return largest * xp.sqrt(((root / xp.where(largest > 0, largest, 1)) ** 2).sum(0))
 
 
 def _reduce(space: Space, points: Float[AnyArray, "inputs+1 series n"]) -> tuple[AnyArray, ...]:
@@ -69,11 +77,16 @@ def fit_series(
         error = squared_errors(triangles, working.T[:, None])[:, 0]
         spare = n - dof_shares(triangles, xp.moveaxis(root, -1, 0)).sum(1)
         trusted &= ~too_steep(space, lam[None], n)[-1]
+    to_reported, residual_se = (
+        xp.atleast_3d(space.working_to_reported()),
+        unit * xp.sqrt(error * per_freedom(spare)),
+    )
     return Series(
-        coef=unit * (xp.atleast_3d(space.working_to_reported()) * working).sum(1),
+        coef=unit * (to_reported * working).sum(1),
+        stderr=residual_se * lengths_of((to_reported * root[:, None]).sum(2)),
         working=unit * working,
         parameters=space.parameters,
-        residual_se=unit * xp.sqrt(error * per_freedom(spare)),
+        residual_se=residual_se,
         n=n,
         ok=(n >= (1 if penalised else size)) & xp.isfinite(span.sum((0, 1)) + unit),
         trusted=trusted,

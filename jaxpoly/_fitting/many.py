@@ -1,22 +1,26 @@
 """One fit for each of very many series."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Float, Int
 
 from jaxpoly import _inputs, _text
+from jaxpoly._engine.gaps import fit_with_gaps
 from jaxpoly._engine.problem import prepare
 from jaxpoly._engine.route import COMPILING, Route, choose_route
-from jaxpoly._engine.series import Series, fit_series
+from jaxpoly._engine.series import Series, fit_series, lengths_of
 from jaxpoly._engine.shapes import CACHE, pad, power_of_two, tiles
 from jaxpoly._fitting.one_cell import model_of
 from jaxpoly._inputs import Values
-from jaxpoly._model.fitted import noise_estimate
 from jaxpoly._model.model import Model
 from jaxpoly.bases import Basis, Space
 from jaxpoly.core.arrays import SLAB, ceil_div
+from jaxpoly.core.scores import per_freedom
+
+_MOST_PRODUCTS = 2**23  # of two terms at a point, that series with gaps may share
 
 
 def fit_many(
@@ -34,18 +38,18 @@ def fit_many(
     Args:
         x: of y's shape, or shared, of shape (n,). Labels decide the axis: `fit_many(da.time, da)`
             and `fit_many(frame.index, frame)` fit along time.
-        y: a row for each series, of shape (series, n).
+        y: a row for each series, of shape (series, n) or (…, n); or a DataArray of any shape.
         degree, lam, basis, penalize_intercept: as in `fit`, but nothing is chosen.
         domain: as in `fit`. By default a polynomial takes each series' own range, and any other
             basis the range of them all.
 
     Returns:
-        `Fits`, with a row of `coef` for each series.
+        `Fits`, with `coef` and `stderr` for each series, labelled like a DataArray's other axes.
 
     >>> fit_many([0, 1, 2], [[1, 3, 5], [2, np.nan, 8]], 1).coef.round(12).tolist()
     [[1.0, 2.0], [2.0, 3.0]]
     """
-    x, y, origin, axis = _inputs.series(x, y)
+    x, y, origin, layout = _inputs.series(x, y)
     extent = _inputs.Sample(_extent(x), np.zeros(0), origin=origin)
     family = _inputs.family(extent, basis, penalize_intercept, domain)
     family.plain_penalty("fit_many")
@@ -53,6 +57,7 @@ def fit_many(
     space, count, rescale = family.space(degree), len(y), domain is None
     done = Series(
         coef=np.empty((space.size, count)),
+        stderr=np.empty((space.size, count)),
         working=np.empty((space.size, count)),
         parameters=np.empty((*space.parameters.shape, count)),
         residual_se=np.empty(count),
@@ -78,13 +83,17 @@ def fit_many(
         done.ok[row] = model is not None
         if model is not None:
             done.coef[:, row], done.working[:, row] = model.coef, model.curve.coef
+            done.stderr[:, row] = model.stderr
             done.parameters[..., row] = model.space.parameters
             done.residual_se[row] = model.residual_se
     if not done.ok.all():
-        for array in (done.coef, done.working, done.parameters, done.residual_se):
+        for array in (done.coef, done.stderr, done.working, done.parameters, done.residual_se):
             array[..., ~done.ok] = np.nan
-    hidden = space, done.working, done.parameters, axis
-    return Fits(done.coef.T, done.residual_se, done.n, done.ok, origin, *hidden)
+    terms = space.basis.labels(degree, ["x"])
+    coef, stderr = (layout.restore(array.T, "term", terms) for array in (done.coef, done.stderr))
+    residual_se, n, ok = map(layout.restore, (done.residual_se, done.n, done.ok))
+    hidden = space, done.working, done.parameters, layout
+    return Fits(coef, stderr, residual_se, n, ok, origin, *hidden)
 
 
 def _extent(x: np.ndarray) -> Float[np.ndarray, "1 points"]:
@@ -99,21 +108,30 @@ def _extent(x: np.ndarray) -> Float[np.ndarray, "1 points"]:
 def _share_factor(
     model: Model, x: np.ndarray, y: Float[np.ndarray, "series n"], done: Series
 ) -> None:
-    """Series with no gaps on the same x need one factorisation between them."""
-    Q = model.root @ model.space.terms(x[None])
+    """Series on the same x need one factorisation between them, unless their gaps are wide."""
+    Q, to_reported = model.root @ model.space.terms(x[None]), model.reported[1:]
     done.parameters[:], done.n[:] = model.space.parameters[..., None], model.n
-    per_root = noise_estimate(1.0, model.n - model.dof)
-    for rows in tiles(len(y), CACHE // 2 // len(x)):
+    spreads, gapped = lengths_of(to_reported[..., None]), False
+    # Under a penalty, gaps can change a series' domain, and so what is penalised.
+    takes_gaps = not model.lam and len(Q) * Q.size <= _MOST_PRODUCTS
+    for rows in tiles(len(y), CACHE // len(x)):
         with np.errstate(all="ignore"):
-            gains = y[rows] @ Q.T
-            residuals = y[rows] - gains @ Q
-            errors = np.einsum("sn,sn->s", residuals, residuals)
-            done.working[:, rows] = (gains @ model.root).T
-            done.coef[:, rows] = (gains @ model.reported[1:]).T
-        done.residual_se[rows] = per_root * np.sqrt(errors)
+            if not gapped:
+                gains = Q @ y[rows].T
+                gapped = takes_gaps and bool(np.isnan(gains[0]).any())
+            if gapped:
+                gains, root, errors, done.n[rows], trusted = fit_with_gaps(Q, y[rows])
+                spreads = lengths_of(to_reported.T @ root)
+            else:
+                residuals = y[rows] - gains.T @ Q
+                errors, trusted = np.einsum("sn,sn->s", residuals, residuals), np.array(True)
+            noise = np.sqrt(errors * per_freedom(done.n[rows] - model.dof))
+            done.working[:, rows], done.coef[:, rows] = model.root.T @ gains, to_reported.T @ gains
+            done.residual_se[rows], done.stderr[:, rows] = noise, noise * spreads
         # Gaps show as NaN. They, and squares that left the range of floats, are done over.
-        in_range = (errors > 1e-280) | (np.abs(gains).max(axis=1) > 1e-120) | ~gains.any(axis=1)
-        done.ok[rows] = done.trusted[rows] = np.isfinite(errors) & in_range
+        in_range = (errors > 1e-280) | (np.abs(gains).max(axis=0) > 1e-120) | ~gains.any(axis=0)
+        done.ok[rows] = trusted & np.isfinite(errors) & in_range
+        done.trusted[rows] = done.ok[rows] | (gapped & (done.n[rows] < len(Q)))
 
 
 def _layout(route: Route, count: int, per_series: int) -> tuple[int, int]:
@@ -131,7 +149,7 @@ def _side_by_side(
     space: Space, x: np.ndarray, y: np.ndarray, lam: float, rescale: bool, done: Series
 ) -> None:
     """Fit the series that are not yet `done`."""
-    (rows,), n = np.nonzero(~done.ok), y.shape[1]
+    (rows,), n = np.nonzero(~done.trusted), y.shape[1]
     if not len(rows):
         return
     work = len(rows) * n * space.size * (4 * space.size + 20)
@@ -163,17 +181,18 @@ def _side_by_side(
 class Fits:
     """What `fit_many` returns. A series that could not be fitted has `ok` False and NaNs."""
 
-    coef: Float[np.ndarray, "series terms"]  # as `Model.coef`
-    residual_se: Float[np.ndarray, " series"]
-    n: Int[np.ndarray, " series"]  # points used
-    ok: Bool[np.ndarray, " series"]
+    coef: Values  # (…, terms), as `Model.coef`. Like the next four, a DataArray if y was one
+    stderr: Values
+    residual_se: Values
+    n: Values  # points used
+    ok: Values
     origin: _inputs.Time | None  # if set, x is times, counted in days from here
     _space: Space
     _working: Float[np.ndarray, "terms series"]
     _parameters: Float[np.ndarray, "... series"]
-    _axis: _inputs.Axis  # the labels of the series
+    _layout: _inputs.Layout
 
-    def __call__(self, x: Values) -> Float[np.ndarray, "series points"]:
+    def __call__(self, x: Values) -> Values:
         """Predict.
 
         Args:
@@ -182,15 +201,18 @@ class Fits:
         Returns:
             Every series' curve at x.
         """
-        if len(_inputs.labelled(x).axes) == 2:
-            x = _inputs.aligned("x", x, "the fitted y", [self._axis])
-        points: np.ndarray = np.atleast_2d(_inputs.positions("x", x, self.origin))
+        layout = self._layout
+        if len(_inputs.labelled(x).axes) > 1:
+            x = _inputs.aligned("x", x, "the fitted y", layout.axes)
+        points: np.ndarray = np.atleast_1d(_inputs.positions("x", x, self.origin))
+        index = np.atleast_1d(x) if points.ndim == 1 else None
+        if points.ndim == 1 or points.shape[:-1] == layout.shape:
+            points = points.reshape(math.prod(points.shape[:-1]), points.shape[-1])
         _inputs.require_finite("x", points, gaps=True)
-        count = len(self.ok)
+        count = self.ok.size
         if points.ndim != 2 or not points.size or len(points) not in (1, count):
-            raise ValueError(
-                f"x must have shape (points,) or ({count}, points), got {points.shape}"
-            )
+            each = ", ".join(map(str, layout.shape))
+            raise ValueError(f"x must have shape (points,) or ({each}, points), got {points.shape}")
         curves = np.empty((count, points.shape[1]))
         points = np.broadcast_to(points, curves.shape)
         for rows in tiles(count, CACHE // 4 // points.shape[1]):
@@ -199,12 +221,12 @@ class Fits:
                     points[None, rows]
                 )
             curves[rows] = np.einsum("ts,tsp->sp", self._working[:, rows], terms)
-        return _inputs.with_gaps(curves, points[None])
+        return layout.restore(_inputs.with_gaps(curves, points[None]), layout.along or "x", index)
 
     @_text.printed
     def __repr__(self) -> str:
-        failed = np.flatnonzero(~self.ok)
-        text = f"{len(self.ok):,} series, {self.coef.shape[1]} coefficients each"
+        failed = np.flatnonzero(~np.asarray(self.ok))
+        text = f"{self.ok.size:,} series, {self.coef.shape[-1]} coefficients each"
         if len(failed):
             text += (
                 f"\n{len(failed):,} could not be fitted (too few distinct points, or an infinite "

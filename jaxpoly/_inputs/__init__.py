@@ -11,6 +11,7 @@ from jaxpoly._inputs.arrays import (
     with_gaps,
 )
 from jaxpoly._inputs.checks import axis, flag, level, number, one_of, seed, show, whole
+from jaxpoly._inputs.cubes import Layout, series
 from jaxpoly._inputs.dates import DAY, from_days, origin_of
 from jaxpoly._inputs.labels import Axis, aligned, by_name, default_names, labelled
 from jaxpoly._inputs.limits import LONG, MAX_CELLS, MAX_TERMS, cells
@@ -24,7 +25,6 @@ from jaxpoly._inputs.samples import (
     per_row,
     points,
     sample,
-    series,
     shape_of_points,
     validation,
 )

@@ -206,12 +206,15 @@ def _axis_of_columns(axes: Sequence[Axis], names: tuple[str, ...]) -> int | None
 
 
 def along_last_axis(x: Values, y: Values) -> tuple[Values, Labelled]:
-    """Many series, as rows, and their x in the same order."""
+    """Many series, along the last axis, and their x in the same order."""
     points, series = labelled(x), labelled(y)
-    if len(series.axes) != 2:
+    if not series.axes:
         return x, series
-    if _runs_down(points, *series.axes):
-        series = _transposed(series, (1, 0))
+    *others, last = series.axes
+    for i, axis in enumerate(others):
+        if _runs_down(points, axis, last):
+            series = _transposed(series, [*range(i), *range(i + 1, len(others) + 1), i])
+            break
     axes = series.axes[-len(points.axes) :]
     return aligned("x", points, "y", axes), series
 

@@ -167,28 +167,6 @@ def points(x: Values, names: tuple[str, ...], named: bool, origin: Time | None) 
     return Points(array.reshape(-1, inputs).T, shape, given.axes[: len(shape)])
 
 
-class ManySeries(NamedTuple):
-    x: Float[np.ndarray, "*series n"]
-    y: Float[np.ndarray, "series n"]
-    origin: Time | None
-    axis: labels.Axis  # the labels of the series
-
-
-def series(x: Values, y: Values) -> ManySeries:
-    """Many series at once. Their values are not checked here, since one must not stop the rest."""
-    x, (y, axes) = labels.along_last_axis(x, y)
-    x, y = as_array("x", x), as_array("y", y)
-    if y.ndim != 2 or not y.size:
-        raise ValueError(f"y must have shape (series, n) and not be empty, got {y.shape}")
-    if x.shape not in (y.shape, y.shape[1:]):
-        raise ValueError(f"x must have shape {y.shape[1:]} or {y.shape} to match y, got {x.shape}")
-    if dates.is_time(y):
-        raise TypeError(f"y must hold numbers, got {dates.noun(y)}")
-    if (origin := dates.origin_of(x)) is not None:
-        x = dates.to_days("x", x, origin)
-    return ManySeries(x, y, origin, axes[0] if axes else labels.Axis())
-
-
 def pair(name: str, value: Values) -> tuple[Values, Values]:
     if not isinstance(value, tuple | list) or len(value) != 2:
         raise TypeError(f"{name} must be a pair (x, y), got {show(value)}")

@@ -2,7 +2,6 @@
 
 import argparse
 
-import jaxpoly as jp
 from jaxpoly._model.inference import knows_new_points
 from jaxpoly.cli import options as shared
 from jaxpoly.cli import readings
@@ -17,8 +16,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(options: argparse.Namespace) -> None:
-    shared.check_outputs({"--out": options.out}, [options.file, options.model])
-    model = jp.load(options.model)
+    model = readings.load_model(options)
     with shared.open_table(options) as table:
         keys = (
             [options.y]

@@ -2,7 +2,6 @@
 
 import argparse
 
-import jaxpoly as jp
 from jaxpoly._model.inference import knows_new_points
 from jaxpoly.cli import options as shared
 from jaxpoly.cli import readings
@@ -18,10 +17,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(options: argparse.Namespace) -> None:
-    shared.check_outputs({"--out": options.out}, [options.file, options.model])
-    model = jp.load(options.model)
-    if not isinstance(model, jp.Model):
-        raise ValueError(f"{options.model} is a study, not a model")
+    model = readings.load_model(options)
     with shared.open_table(options) as table:
         keys = options.x or readings.choose_columns(table, model, model.names, "--x")
         names, x = shared.input_columns(table, keys, options.missing)

@@ -21,6 +21,14 @@ def add_options(parser: argparse.ArgumentParser, inputs: bool) -> None:
     parser.add_argument("--out", type=Path, metavar="CSV", help="write here instead")
 
 
+def load_model(options: argparse.Namespace) -> jp.Model:
+    shared.check_outputs({"--out": options.out}, [options.file, options.model])
+    model = jp.load(options.model)
+    if not isinstance(model, jp.Model):
+        raise ValueError(f"{options.model} is a study, not a model")
+    return model
+
+
 def choose_columns(table: Table, model: jp.Model, names: tuple[str, ...], option: str) -> list[str]:
     """Those of these names, or else a lone column that is not another of the model's."""
     found = [_find(table, name) for name in names]

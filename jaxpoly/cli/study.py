@@ -31,6 +31,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("--degrees", nargs="+", metavar="M", help="a list such as 0,1,3,9, or a range (0:15)")
     add("--lams", nargs="+", metavar="L", help="a list, or LOW:HIGH:COUNT spaced evenly in ln λ")
     shared.add_basis_options(parser)
+    add("--spline", action="store_true", help="study a smoothing spline, over λ")
     add("--seed", type=int, default=0, help="(0)")
 
 
@@ -71,7 +72,7 @@ def execute(options: argparse.Namespace) -> None:
             degrees=_axis("--degrees", options.degrees),
             lams=_axis("--lams", options.lams),
             seed=options.seed,
-            basis=options.basis,
+            basis=jp.Spline() if options.spline else options.basis,
             penalize_intercept=options.penalize_intercept,
         )
     seconds = time.perf_counter() - start

@@ -104,7 +104,7 @@ def ridge_smoother(
 ) -> tuple[Smoother, Float[np.ndarray, " sets"]]:
     """Ridge under the plain penalty, and each problem's condition number at the least λ.
 
-    A free first column must be zero below its first row. Without `ranks`, singular values that
+    The `free` first columns must be upper triangular. Without `ranks`, singular values that
     are only rounding count as 0, and only the fits are accurate, not their noise.
     """
     axes = _axes(B[:, free:, free:], z[:, free:], lams.min() if ranks is None else 0)
@@ -118,14 +118,14 @@ def ridge_smoother(
         (B[..., free:] ** 2).sum(1).max(1, initial=0) * weights.max((1, 2), initial=0)
     )
     directions, signal = axes.directions, axes.signal
-    if free:  # the intercept is fitted outright, and cancels the mean of every other direction
-        lead = B[:, :1, :1]
-        directions = np.pad(directions, [(0, 0), (1, 0), (1, 0)])
-        directions[:, :1] = np.concatenate(
-            [np.ones_like(lead), -B[:, :1, 1:] @ axes.directions / lead], 2
+    if free:  # these are fitted outright, and cancel their own part of every other direction
+        lead = 1 / B[:, :1, :1] if free == 1 else np.linalg.pinv(B[:, :free, :free])
+        directions = np.pad(directions, [(0, 0), (free, 0), (free, 0)])
+        directions[:, :free] = np.concatenate(
+            [lead, -lead @ B[:, :free, free:] @ axes.directions], 2
         )
-        weights = np.concatenate([lead**-2 * np.ones((len(lams), 1)), weights], axis=2)
-        signal = np.hstack([lead[:, 0] * z[:, :1], signal])
+        weights = np.pad(weights, [(0, 0), (0, 0), (free, 0)], constant_values=1)
+        signal = np.hstack([z[:, :free], signal])
     return Smoother(directions[:, None], weights, signal[:, None]), condition
 
 

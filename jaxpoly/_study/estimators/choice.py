@@ -32,6 +32,7 @@ DEFAULT_LAMS = np.exp(np.linspace(-14, 4, 37))
 _MOST_DEFAULT_TERMS = 64
 # Test points in a sample, for fits that are held as coefficients and as predictions.
 _MANY_POINTS, _FEW_POINTS = 2**16, 1024
+_POOLED = 4096  # points that a spline's knots are placed among
 _RESERVED = "n noise noise_level error variance bias2 train dof best failed x fit"
 
 
@@ -99,6 +100,8 @@ def estimator_for(
     with float64():
         basis = recipe.basis.fixed(jax.random.key(0)) if drawn else recipe.basis  # type: ignore[union-attr]
         family = _family(source, basis, recipe.penalize_intercept, domain)
+    if recipe.steps is not None or isinstance(given, Trained):
+        family.plain_penalty("descent")
     axes = _basis_axes(recipe, family)
     if isinstance(given, Trained):
         if recipe.lams is None:
@@ -120,6 +123,13 @@ def _family(source: Source, basis: str | Basis, penalize_intercept: bool, domain
     if x is None:
         x = source.plain().read(Run(0, 0, 0, 1)).x[:, 0]
     family = _inputs.family(_inputs.Sample(x, x[0], flat=source.flat), basis, penalize_intercept)
+    if family.smooths:  # all data sets share its knots, so they go by the inputs of many
+        if source.fixed_x is None:
+            pooled = np.sort(
+                source.plain().read(Run(0, 0, 0, _POOLED // source.n + 1)).x, axis=None
+            )
+            x = pooled[None, np.linspace(0, len(pooled) - 1, source.n).astype(int)]
+        family = _inputs.family(_inputs.Sample(x, x[0], flat=source.flat), basis, False, domain.T)
     return replace(family, span=source.span, domain=domain)
 
 

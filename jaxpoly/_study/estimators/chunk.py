@@ -12,12 +12,13 @@ from jaxpoly._engine.shapes import pad, power_of_two, round_up
 from jaxpoly._inputs import Sample
 from jaxpoly._study.estimators.base import Plan
 from jaxpoly._study.sources import DataSets
-from jaxpoly.bases import Space
+from jaxpoly.bases import Penalty, Space
 from jaxpoly.core.arrays import ceil_div
 from jaxpoly.core.moments import Moments, batch_moments, batch_sums, nested_moments
 from jaxpoly.core.nested import Noise, Sets, accumulate
 from jaxpoly.core.scores import column_std
 from jaxpoly.core.smoother import Smoother, descent_smoother, pivoted_smoother, ridge_smoother
+from jaxpoly.core.triangle import triangle
 
 _LONG = 2**15  # points; a data set this long is worth a call of its own, and too long to pad
 _UNROLLED = 24  # terms up to which a compiled elimination has a stage for each
@@ -88,7 +89,7 @@ class Chunk(NamedTuple):
     ) -> Moments:
         """All the cells that can share one elimination do; the rest go a degree at a time."""
         apart = np.ones((len(self.sizes), len(values)), bool)
-        if axis == "lam":
+        if axis == "lam" and self.space.penalty is None:
             apart = self._needs_pivoting(self.sizes, values)
         if not apart.any():
             return self._nested(values, self.space.size, metric, edges)
@@ -135,6 +136,8 @@ class Chunk(NamedTuple):
 
     def smoother(self, axis: str, size: int, values: np.ndarray) -> Smoother:
         """The fits of one degree, in the working basis."""
+        if self.space.penalty is not None:
+            return self._penalised(self.space.penalty(size), values)
         every = np.arange(self.used)
         if axis == "lam" and self.ranks.min() >= size:
             return self._pivoted(every, size, values)
@@ -156,6 +159,15 @@ class Chunk(NamedTuple):
             if 2 * len(poor) > self.used
             else _mend(quick, poor, self._pivoted(poor, size, values))
         )
+
+    def _penalised(self, penalty: Penalty, lams: np.ndarray) -> Smoother:
+        """Under a basis's own penalty, in the variables that make it the plain one."""
+        rows = self.sets.triangles[: self.used].copy()
+        rows[..., :-1] = rows[..., :-1] @ penalty.from_plain
+        R = triangle(rows)[:, :-1]
+        with np.errstate(all="ignore"):
+            fits, _ = ridge_smoother(R[..., :-1], R[..., -1], lams, self.ranks, penalty.free)
+        return fits.mapped(penalty.from_plain[None])
 
     def _pivoted(self, chosen: np.ndarray, size: int, lams: np.ndarray) -> Smoother:
         route, sets = self.route, pad(chosen, self.route.room(len(chosen)))
