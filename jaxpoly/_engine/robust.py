@@ -19,6 +19,7 @@ _NEGLIGIBLE = 1e-7  # a bisquare weight that counts as 0
 _ROUNDING = 1e-13  # of a typical y: the least scale, so that exact data have no outliers
 _TOLERANCE = 1e-10  # of the last step, in standard errors, for each point
 _STEPS, _CREEP = 300, 1e-4  # after so many, a step this small is as good as none
+_STEADY = 0.7  # the slowest rate of convergence that is extrapolated
 _PILOT = 2000  # rows on which a start is sought
 _TRIALS, _MOST_TERMS = 500, 20  # exact fits to random rows, and the size up to which one is clean
 
@@ -82,21 +83,30 @@ def _settle(problem: Problem, solve: Solver, loss: str, coef: np.ndarray, dof: f
     least = _ROUNDING * (np.median(typical[:: len(typical) // _PILOT + 1]) or 1e-3)
     # A spline has so many terms that its residuals are much smaller than the noise.
     shrunk = 1 if problem.space.penalty is None else np.sqrt(problem.n / (problem.n - dof))
+    last = None
     for step in range(_STEPS):
         residuals = _residuals(problem, coef)
         if step < _STEPS // 3:  # a scale that is left to move for ever can cycle
             scale = shrunk * _scale(residuals, dof, least)
         weighted = _reweighted(problem, weights_of(loss, residuals / scale))
         before, coef = coef, solve(weighted).coef
-        change = np.linalg.norm(weighted.triangle[:-1, :-1] @ (coef - before))
+        move = weighted.triangle[:-1, :-1] @ (coef - before)
+        change = np.linalg.norm(move)
         if change <= max(_TOLERANCE * problem.n * scale, least * problem.n**0.5):
             return Settled(coef, scale, True)
+        # On long data the moves shrink by a steady rate, so they can be summed at once (Aitken).
+        rate = 0 if last is None or problem.n <= _PILOT else move @ last / (last @ last)
+        last = move
+        if 0 < rate < _STEADY and step < _STEPS // 3:
+            coef, last = coef + (coef - before) * rate / (1 - rate), None
     return Settled(coef, scale, bool(change < _CREEP * scale))
 
 
 def _least_median(problem: Problem) -> Float[np.ndarray, " terms"]:
     """Of many exact fits to random rows, the one that passes closest to half of the others."""
-    rows, size = problem.rows(), problem.space.size
+    every = problem.n // _PILOT or 1
+    rows = problem._replace(sample=problem.sample.take(slice(None, None, every))).rows()
+    size = problem.space.size
     rows = rows[np.lexsort(rows.T)]  # so that their order does not matter
     draws = np.random.default_rng(0).random((_TRIALS, len(rows)))
     chosen = rows[np.argpartition(draws, size, axis=1)[:, :size]]
@@ -108,14 +118,15 @@ def _least_median(problem: Problem) -> Float[np.ndarray, " terms"]:
 def _start(problem: Problem, solve: Solver, loss: str, plain: Solution) -> np.ndarray:
     """Huber's loss has one minimum. The bisquare has several, and outliers can hold the nearest."""
     size, dof = problem.space.size, plain.dof
-    if loss == "huber":
-        return plain.coef
     if size > _MOST_TERMS or size >= problem.n or problem.space.penalty is not None:
-        return _settle(problem, solve, "huber", plain.coef, dof).coef
+        return plain.coef if loss == "huber" else _settle(problem, solve, "huber", plain.coef, dof).coef
     if problem.n > _PILOT:
         rows = np.random.default_rng(0).choice(problem.n, _PILOT, replace=False)
-        problem = problem.on(problem.sample.take(rows))
+        pilot = problem.on(problem.sample.take(rows))
+        problem = pilot if pilot.rank(size) == problem.rank(size) else problem
     usual = _settle(problem, solve, loss, plain.coef, dof)
+    if loss == "huber":
+        return usual.coef
     resistant = _settle(problem, solve, loss, _least_median(problem), dof)
     # Among few points, some half lies close to a curve by chance. So it must be clearly closer.
     clearly = 1 + 4 / np.sqrt(problem.n - dof)
