@@ -99,6 +99,17 @@ def test_the_wrong_direction_gives_the_mean(settings):
     assert_close(model(x), np.full(40, np.mean(20 * x + y)), 1e-7)
 
 
+@pytest.mark.parametrize("n", [3, 5, 8])
+@pytest.mark.parametrize("basis", ["scaled", jp.Spline(), jp.Spline(adaptive=True)], ids=repr)
+def test_a_constant_is_always_possible_however_ill_conditioned_the_fit(n, basis):
+    uneven = np.geomspace(0.01, 10, n)
+    for seed in range(4):
+        heights = np.sin(uneven) + 0.001 * np.random.default_rng(seed).normal(size=n)
+        degree, pin = n - 1 if basis == "scaled" else None, (0.01, heights[0])
+        model = jp.fit(uneven, heights, degree, basis=basis, monotone="decreasing", through=pin)
+        assert model.derivative(np.linspace(0.01, 10, 2001)).max() <= 0
+
+
 def test_level_pins_hold_a_monotone_spline_level_between_them():
     model = jp.fit(
         x, 5 * x + y, basis=jp.Spline(), monotone="increasing", through=[(0.3, 2), (0.5, 2)]

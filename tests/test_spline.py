@@ -67,6 +67,16 @@ def test_long_data_take_a_shortcut_to_the_same_fit():
     assert_close(jp.fit(long_x, long_y, lam=0, basis=basis, weights=weights).coef, expected, 1e-11)
 
 
+def test_the_units_of_x_do_not_matter():
+    plain, tiny = (jp.fit(unit * x, y, basis=jp.Spline())(unit * AT) for unit in (1, 1e-150))
+    assert_close(tiny, plain, 1e-9)
+
+
+def test_a_learning_curve_starts_where_the_line_is_determined():
+    curve = jp.learning_curve(x, y, lam=0.01, basis=jp.Spline(6), sizes=[1, 2, 40])
+    assert np.isnan(curve.scores.train.values).tolist() == [True, False, False]
+
+
 def test_a_line_costs_nothing_however_uneven_its_x():
     uneven = 1e9 + np.geomspace(1e-3, 1e3, 30)
     model = jp.fit(uneven, 2 * (uneven - 1e9), lam=1e6, basis=jp.Spline())

@@ -16,7 +16,10 @@ from jaxpoly._engine.problem import Problem
 from jaxpoly._inputs import DIRECTIONS
 from jaxpoly.bases import Space, Span
 
-_MARGIN = 1e-9  # the least slope asked for at a cut, as a share of a typical slope
+# The least slope asked for at a cut, as a share of a typical one. Rounding may call for a wider
+# margin, and two pins at one height force a level stretch, which leaves room for none.
+_MARGINS = (1e-9, 1e-7, 1e-5, -1e-9, -1e-6)
+_REFINEMENTS = 4
 _ROUNDS = 100
 _ZOOMS, _ZOOM = 6, np.linspace(0, 1, 17)  # each narrows the search for a minimum eightfold
 
@@ -34,24 +37,35 @@ def monotone(problem: Problem, solved: Solution, span: Span, direction: str) -> 
     def slopes(x: Values) -> Float[np.ndarray, "terms points"]:
         return sign * space.derivatives(x, 1) / typical
 
-    # Two pins at one height force a level stretch, which leaves no room for a margin.
-    for margin in (_MARGIN, -_MARGIN):
-        cuts, v = np.zeros((space.size, 0)), np.zeros(space.size)
+    for margin in _MARGINS:
+        cuts, fit = np.zeros((space.size, 0)), solved
         for _ in range(_ROUNDS):
-            coef = solved.coef + v @ solved.root
-            lowest = slopes(_minima(lambda x, coef=coef: coef @ slopes(x), grid))  # type: ignore[misc]
-            wrong = coef @ lowest < margin - _MARGIN
+            lowest = slopes(_minima(lambda x, coef=fit.coef: coef @ slopes(x), grid))  # type: ignore[misc]
+            wrong = fit.coef @ lowest < margin - abs(margin)
             if not wrong.any():
-                return moved(problem, solved, v)
+                return fit
             cuts = np.hstack([cuts, lowest[:, wrong]])
-            shortest = _shortest(solved.root @ cuts, margin - solved.coef @ cuts)
-            if shortest is None:
+            if (nearest := _nearest(problem, solved, cuts, margin)) is None:
                 break
-            v = shortest
+            fit = nearest
     raise ValueError(
         f"contradictory constraints: no curve of degree {space.degree} was found that is "
         f"{direction} and passes through any points given. Try another degree, or a Spline"
     )
+
+
+def _nearest(
+    problem: Problem, fit: Solution, cuts: Float[np.ndarray, "terms cuts"], margin: float
+) -> Solution | None:
+    """The best fit with that slope at every cut. Later moves only mend the first one's rounding."""
+    for _ in range(_REFINEMENTS):
+        shortfall = margin - fit.coef @ cuts
+        if shortfall.max() < abs(margin) / 2:
+            return fit
+        if (v := _shortest(fit.root @ cuts, shortfall)) is None:
+            return None
+        fit = moved(problem, fit, v)
+    return None
 
 
 def _grid(space: Space, span: Span) -> Values:
@@ -84,7 +98,11 @@ def _shortest(
     if not lengths.all():
         return None
     G, h = G / lengths, h / lengths
-    size = h.max()
-    dual, last = np.vstack([G, h / size]), np.eye(len(G) + 1)[-1]
-    miss = dual @ nnls(dual, last, maxiter=30 * len(h))[0] - last
-    return -size * miss[:-1] / miss[-1] if miss[-1] < -1e-13 else None
+    size, last = h.max(), np.eye(len(G) + 1)[-1]
+    for _ in range(_REFINEMENTS):  # it is accurate only once h is scaled to make ‖v‖ about 1
+        dual = np.vstack([G, h / size])
+        miss = dual @ nnls(dual, last, maxiter=30 * len(h))[0] - last
+        if miss[-1] < -1e-4:  # this is −1 / (1 + ‖v‖²)
+            return -size * miss[:-1] / miss[-1]
+        size /= np.sqrt(max(-miss[-1], 1e-12))
+    return None

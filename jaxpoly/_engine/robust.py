@@ -119,7 +119,11 @@ def _start(problem: Problem, solve: Solver, loss: str, plain: Solution) -> np.nd
     """Huber's loss has one minimum. The bisquare has several, and outliers can hold the nearest."""
     size, dof = problem.space.size, plain.dof
     if size > _MOST_TERMS or size >= problem.n or problem.space.penalty is not None:
-        return plain.coef if loss == "huber" else _settle(problem, solve, "huber", plain.coef, dof).coef
+        return (
+            plain.coef
+            if loss == "huber"
+            else _settle(problem, solve, "huber", plain.coef, dof).coef
+        )
     if problem.n > _PILOT:
         rows = np.random.default_rng(0).choice(problem.n, _PILOT, replace=False)
         pilot = problem.on(problem.sample.take(rows))
@@ -142,9 +146,9 @@ class Robust(NamedTuple):
 
 def solve_robustly(problem: Problem, solve: Solver, loss: str) -> Robust:
     plain = solve(problem)
-    if problem.n < plain.dof + 1.5:
+    if problem.n < plain.dof + 0.9:
         raise ValueError(
-            f"a robust fit needs two more points than its {plain.dof:.3g} degrees of freedom, "
+            f"a robust fit needs more points than its {plain.dof:.3g} degrees of freedom, "
             f"got {problem.n}"
         )
     start = _start(problem, solve, loss, plain)

@@ -70,7 +70,7 @@ class Candidates:
 
     def edge_note(self, cell: Cell) -> str:
         degrees = self.degrees
-        if not self.room_above:
+        if not self.room_above and len(degrees) > 1:
             degrees = np.append(degrees, degrees.max() + 1)
         return _text.edge_note(degrees, self.lams, cell, self.problem.space.free)
 

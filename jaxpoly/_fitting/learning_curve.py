@@ -75,6 +75,9 @@ def learning_curve(
         order = np.arange(n) if repeats is None else rng.permutation(n)
         for i, size in enumerate(sizes):
             part = problem.part(training.take(order[:size]), lam)
+            if family.smooths and not np.ptp(part.sample.x):  # one x cannot fix a spline's line
+                errors[:, i], deficient[i] = np.nan, True
+                continue
             grid = grid_of(part, terms, np.array([lam]))
             new = held_triangle if part.space is problem.space else part.on(held).triangle
             errors[0, i] += scoring.held_out(grid, part.triangle).item() / size / count

@@ -28,7 +28,7 @@ def as_fitted(fit: Fitted, names: Sequence[str], function: str = "log") -> list[
 
 
 def is_piecewise(fit: Fitted) -> bool:
-    return fit.space.piecewise(fit.curve.coef) is not None
+    return len(fit.space.joints()) > 0
 
 
 def has_formula(fit: Fitted) -> bool:

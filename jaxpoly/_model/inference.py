@@ -18,6 +18,7 @@ def standard_errors(fit: Fitted, root: Float[np.ndarray, "rows terms"]) -> Value
     return fit.statistics.noise * np.hypot.reduce(root, axis=0, initial=0)
 
 
+@np.errstate(invalid="ignore")  # raw coefficients may have overflowed
 def p_values(fit: Fitted, coef: Values, stderr: Values) -> Values:
     """Two-sided, for each coefficient being 0; NaN for one that has no error."""
     return 2 * stdtr(freedom(fit), -np.abs(coef) / np.where(stderr > 0, stderr, np.nan))

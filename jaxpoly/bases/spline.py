@@ -122,26 +122,37 @@ class Spline(Bounded):
         return replace(self, knots=knots)
 
     @cached_property
-    def _b_splines(self) -> BSpline:
-        """One for each knot. The second from each end is shared out so that f″ is 0 there."""
+    def _positions(self) -> Float[np.ndarray, " knots"]:
         if not isinstance(self.knots, tuple):
             raise ValueError("this spline has no knots yet: pass their positions as knots=")
-        knots = np.array(self.knots)
+        return np.array(self.knots)
+
+    def _derivatives(self, x: np.ndarray, order: int, unit: np.ndarray | float) -> np.ndarray:
+        """Of the B-splines, in x / unit."""
+        spline, scale = self._b_splines
+        return spline(x / scale, order) * np.reshape(unit / scale, (-1, 1)) ** order
+
+    @cached_property
+    def _b_splines(self) -> tuple[BSpline, float]:
+        """One for each knot, in x over a power of two that keeps their derivatives in range."""
+        scale = math.ldexp(1, math.frexp(np.ptp(self._positions))[1])
+        knots = self._positions / scale
+        # The second from each end is shared out, so that f″ is 0 there.
         shares = np.insert(np.eye(len(knots)), [1, len(knots) - 1], 0, axis=0)
         for end, inward in ((0, 1), (-1, -1)):
             near, far = knots[[end + inward, end + 2 * inward]] - knots[end]
             shares[end + inward, [end, end + inward]] = np.array([far, near]) / (near + far)
-        return BSpline(np.pad(knots, CUBIC, mode="edge"), shares, CUBIC)
+        return BSpline(np.pad(knots, CUBIC, mode="edge"), shares, CUBIC), scale
 
     @cached_property
     def pieces(self) -> Pieces:
-        knots = self._b_splines.t[CUBIC:-CUBIC]
+        knots = self._positions
         count, gaps = len(knots), np.diff(knots)
         start, width = np.append(knots[0], knots), np.pad(gaps, 1, mode="edge")
         stretches, reach = np.arange(count + 1), min(CUBIC + 1, count)
         columns = np.clip(stretches - 2, 0, count - reach) + np.arange(reach)[:, None]
         cubics = np.array([
-            self._b_splines(start, k)[stretches, columns] * width**k / math.factorial(k)
+            self._derivatives(start, k, width)[stretches, columns] / math.factorial(k)
             for k in range(CUBIC + 1)
         ])  # fmt: skip
         cubics[2:, :, [0, -1]] = 0
@@ -166,7 +177,7 @@ class Spline(Bounded):
     def penalty(self, domain: Domain) -> Penalty:
         # f″ is straight between the knots, so its values there give the integral exactly.
         knots, half_width = self.pieces.knots, float(frame(np.ravel(domain))[1])
-        curvature = self._b_splines(knots[1:-1], 2) * half_width**2
+        curvature = self._derivatives(knots[1:-1], 2, half_width)
         curvature[:, 0] = 0  # the first term is the constant
         gaps = np.diff(knots) / half_width
         if self.adaptive:
