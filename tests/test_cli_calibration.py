@@ -63,6 +63,13 @@ def test_fit_then_invert_and_predict_as_the_library_does(run, options, settings)
     assert table["sample"].tolist() == ["007", "010"]
 
 
+def test_a_long_file_keeps_its_sample_names_as_written(run):
+    jp.fit(x, y, 1).save("line.json")
+    names = [f"{i:020}" for i in range(10**18, 10**18 + 3000)]
+    Path("long.csv").write_text("sample,y\n" + "".join(f"{name},50.5\n" for name in names))
+    assert frame(run("invert line.json long.csv").out)["sample"].tolist() == names
+
+
 def test_outliers_and_faults_are_named_by_their_row_in_the_file(run):
     rows = [f"{a},{b}" for a, b in zip(x, np.where(np.arange(21) == 9, 900, y), strict=True)]
     Path("spike.csv").write_text("\n".join(["Run of 3 May", "conc,area", "0,", *rows]))

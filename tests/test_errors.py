@@ -61,7 +61,8 @@ def test_ar1_errors_are_the_sandwich_along_x(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("settings", "least"), [({}, 0.88), ({"degree": 1, "errors": "ar1"}, 0.92)]
+    ("settings", "least"),
+    [({}, 0.88), ({"through": (0, 0)}, 0.88), ({"degree": 1, "errors": "ar1"}, 0.92)],
 )
 def test_bands_cover_a_line_under_correlated_noise(settings, least):
     grid, rng, covered = np.linspace(0, 10, 200), np.random.default_rng(0), []

@@ -88,16 +88,18 @@ def _finished(
 def _despite_correlation(candidates: Candidates, asked: bool) -> Choice | None:
     """The choice under AR(1) noise; None if that cannot be judged, or does not explain the data."""
     sample, family = candidates.problem.sample, candidates.family
-    if candidates.pins or len(sample.x) > 1:
+    if len(sample.x) > 1:
         return None
-    series = serial.series_of(sample)
-    splines = automatic.splines_for(series, family, pins=0)
+    series = serial.series_of(sample, candidates.pins)
+    splines = automatic.splines_for(series, family, candidates.pins)
     suspected = asked or len(series.y) < len(sample.y)
     if splines is None or (rho := serial.correlation(splines, suspected)) is None:
         return None
     if len(series.y) < len(sample.y) or not np.array_equal(series.x, sample.x):
         candidates = candidates.on(series)
-    return automatic.decide(candidates, lambda problem: serial.whitener(problem)(rho))
+    return automatic.decide(
+        candidates, lambda problem: serial.whitener(problem, candidates.pins)(rho)
+    )
 
 
 def _despite_outliers(

@@ -11,6 +11,7 @@ import numpy as np
 
 from jaxpoly._engine import scoring
 from jaxpoly._engine.cells import grid_of, solve_cell
+from jaxpoly._engine.pins import with_rows
 from jaxpoly._engine.problem import Problem
 from jaxpoly._engine.robust import NORMAL_MEDIAN
 from jaxpoly._fitting.candidates import Candidates
@@ -32,8 +33,12 @@ class _Whitened(Problem):
         return self.triangle
 
 
-def series_of(sample: Sample) -> Sample:
-    """The rows along x, averaged in runs if there are many."""
+def series_of(sample: Sample, pins: int) -> Sample:
+    """The data along x, averaged in runs if there are many; and then the pins, which are last."""
+    if pins:
+        assert sample.weights is not None
+        data, last = sample.take(slice(-pins)), sample.take(slice(-pins, None))
+        return with_rows(series_of(data, 0), last, sample.weights[-1])
     sample = sample.take(along_x(sample))
     if (n := len(sample.y)) <= _LONGEST:
         return sample
@@ -44,14 +49,14 @@ def series_of(sample: Sample) -> Sample:
     return sample._replace(x=x[None], y=y, weights=totals)
 
 
-def whitener(problem: Problem) -> Callable[[float], Problem]:
+def whitener(problem: Problem, pins: int) -> Callable[[float], Problem]:
     """The problem at any ρ, scaled so that a smooth curve, and so λ, weighs what it did."""
-    rows = problem.rows()
+    rows, pinned = np.split(problem.rows(), [problem.n - pins])
     now, before = np.hsplit(triangle(np.hstack([rows[1:], rows[:-1]])), 2)
 
     def whitened(rho: float) -> Problem:
-        stacked = np.vstack([math.sqrt(1 - rho**2) * rows[0], now - rho * before])
-        return _Whitened(*problem._replace(triangle=triangle(stacked) / (1 - rho)))
+        stacked = np.vstack([math.sqrt(1 - rho**2) * rows[0], now - rho * before]) / (1 - rho)
+        return _Whitened(*problem._replace(triangle=triangle(np.vstack([stacked, pinned]))))
 
     return whitened
 
@@ -61,15 +66,16 @@ def correlation(splines: Candidates, suspected: bool) -> float | None:
 
     Unless correlation is `suspected` on other grounds, the evidence for it must be convincing.
     """
-    problem, whitened = splines.problem, whitener(splines.problem)
+    problem, whitened = splines.problem, whitener(splines.problem, splines.pins)
+    n = problem.n - splines.pins
 
     def smooth_at(rho: float) -> Smooth:
         grid = grid_of(whitened(rho), splines.grids[0].sizes, splines.lams)
         smooth = most_evident(grid.problem, splines.lams, scoring.training(grid))
-        jacobian = math.log(1 - rho**2) / 2 - problem.n * math.log(1 - rho)
+        jacobian = math.log(1 - rho**2) / 2 - n * math.log(1 - rho)
         return smooth._replace(evidence=smooth.evidence + jacobian)
 
-    highest = 1 - _FEWEST_SWINGS / problem.n
+    highest = 1 - _FEWEST_SWINGS / n
     if highest <= 0:
         return None
     rhos = np.tanh(np.arange(0, math.atanh(highest) + 2 * _STEP, _STEP)).tolist()
@@ -83,6 +89,8 @@ def correlation(splines: Candidates, suspected: bool) -> float | None:
         low, peak, high = evidence[best - 1 : best + 2]
         rho = math.tanh(_STEP * (best + (low - high) / 2 / (low - 2 * peak + high)))
 
-    residuals = problem.rows() @ np.append(-solve_cell(whitened(rho), smooths[best].lam).coef, 1)
+    residuals = problem.rows()[:n] @ np.append(
+        -solve_cell(whitened(rho), smooths[best].lam).coef, 1
+    )
     steps = np.abs(residuals[1:] - rho * residuals[:-1])
     return None if steps.max() > _JUMP * np.median(steps) / NORMAL_MEDIAN else rho

@@ -99,7 +99,8 @@ def _outliers(fit: Fitted) -> list[str]:
 def _failed_checks(fit: Fitted) -> list[str]:
     lines, failed = [], diagnostics.FAILED
     if not np.isnan(p := diagnostics.lack_of_fit(fit)):
-        verdict = ": the curve misses a pattern. Try a higher degree, a spline or a log axis."
+        cures = "a smaller λ" if formula.is_piecewise(fit) else "a higher degree, a spline"
+        verdict = f": the curve misses a pattern. Try {cures} or a log axis."
         lines.append(
             f"Lack of fit against the replicates, p = {p:.2g}{verdict if p < failed else ''}"
         )

@@ -35,7 +35,7 @@ def execute(options: argparse.Namespace) -> None:
         )
     outputs = {"--plot": options.plot, "--save": options.save, "--residuals": options.residuals}
     shared.check_outputs(outputs, [options.file])
-    with shared.open_table(options) as table:
+    with shared.open_table(options, verbatim=bool(options.by or options.residuals)) as table:
         # A gap is the fault of its own group alone.
         data = fit_data.read(table, options, "drop" if options.by else options.missing)
     if options.by:

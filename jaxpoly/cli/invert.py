@@ -17,7 +17,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 def execute(options: argparse.Namespace) -> None:
     model = readings.load_model(options)
-    with shared.open_table(options) as table:
+    with shared.open_table(options, verbatim=True) as table:
         keys = (
             [options.y]
             if options.y

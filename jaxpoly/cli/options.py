@@ -85,10 +85,12 @@ def row_range(text: str) -> tuple[int, int]:
 
 
 @contextmanager
-def open_table(options: argparse.Namespace) -> Iterator[Table]:
+def open_table(options: argparse.Namespace, verbatim: bool = False) -> Iterator[Table]:
     """Read the columns within this block: the notes are printed at its end, even on an error."""
     settings = ("sheet", "decimal", "dates", "encoding", "delimiter", "header", "rows")
-    table = read_table(options.file, **{name: getattr(options, name) for name in settings})
+    table = read_table(
+        options.file, verbatim=verbatim, **{name: getattr(options, name) for name in settings}
+    )
     try:
         yield table
     finally:

@@ -18,7 +18,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 def execute(options: argparse.Namespace) -> None:
     model = readings.load_model(options)
-    with shared.open_table(options) as table:
+    with shared.open_table(options, verbatim=True) as table:
         keys = options.x or readings.choose_columns(table, model, model.names, "--x")
         names, x = shared.input_columns(table, keys, options.missing)
         rows = readings.complete_rows(table, keys, x, options)

@@ -59,10 +59,12 @@ def read_table(
     delimiter: str | None = None,
     header: int | None = None,
     rows: tuple[int, int] | None = None,
+    verbatim: bool = False,
 ) -> Table:
     """Read a text file, workbook, .mat, .npy or .npz file, or standard input for "-".
 
     Options left as None are worked out from the file. Every failure is a ValueError or OSError.
+    `verbatim` keeps the cells of a long text file as written, such as `007`, which is slower.
     """
     _check_choice("decimal", decimal, ".", ",")
     _check_choice("dates", dates, "dmy", "mdy")
@@ -72,7 +74,9 @@ def read_table(
     first, last = rows or ((header or 0) + 1, sources.MAX_BYTES)
     if not 0 <= (header or 0) < first <= last:
         raise ValueError("--header ROW and --rows A:B count from 1, and need ROW < A <= B")
-    options = Options(decimal, dates, encoding, delimiter, header, first, last, guess=not rows)
+    options = Options(
+        decimal, dates, encoding, delimiter, header, first, last, guess=not rows, verbatim=verbatim
+    )
     path, notes = None if source == "-" else Path(source), list[str]()
     try:
         data = sources.load(path)
@@ -108,7 +112,8 @@ def _from_cells(split: Split, text: TextFile | None, options: Options, notes: li
     shape, first, lines, mark = lay_out(split, text, options)
     number, names, units = names_and_units(lines, shape, text, bool(options.header))
     is_long = text and text.lines(HEAD_ROWS) and (mark := mark or text.only_mark())
-    if text and is_long:  # the shape is known by now, so pandas can parse as it splits
+    # The shape is known by now, so pandas can parse as it splits.
+    if text and is_long and not options.verbatim:
         split = partial(text.split, kinds=shape.kinds, mark=mark)
     frame = split(first, options.last)
     frame = frame.reindex(columns=range(max(len(names), len(shape.kinds), frame.shape[1])))

@@ -29,6 +29,7 @@ class Options(NamedTuple):
     first: int
     last: int
     guess: bool  # whether rows may be judged not to be data
+    verbatim: bool = False  # keep every cell of a text file as text
 
 
 def load(path: Path | None) -> bytes:
