@@ -123,3 +123,83 @@ def test_colours_span_the_values(values, doubtful, low, high):
     norm = ax.images[0].norm
     assert norm.vmin <= low
     assert high <= norm.vmax < 1e6
+
+
+def scaled_mean(key, x, y, x_test, **settings):
+    return 0 * x_test + settings["α"] * y.mean()
+
+
+@pytest.fixture(scope="module")
+def by_size():
+    grid = {"degrees": [1, 3, 6], "lams": [0, 1e-3, 1], "datasets": 48}
+    return jp.bias_variance(sine, [10, 20, 40, 160], noise=0.3, **grid)
+
+
+def test_holding_an_axis_draws_curves_along_another(by_size):
+    (ax,) = by_size.plot(lam=np.exp(np.log(1e-3)), n=20)
+    assert ax.get_title() == "At ln λ = −6.91\nn = 20"
+    np.testing.assert_array_equal(ax.lines[3].get_ydata(), by_size.scores.error[1, :, 1])
+    (ax,) = by_size.plot(degree=by_size.scores.degree[1], lam=1)
+    assert (ax.get_xlabel(), ax.get_xscale()) == ("n", "log")
+    np.testing.assert_array_equal(ax.lines[3].get_ydata(), by_size.scores.error[:, 1, 2])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"degre": 3}, "'degree', 'lam'; got 'degre'"),
+        ({"degree": 4}, r"degree must be one of the study's, \[1, 3, 6\]"),
+        ({"noise_level": 1}, r"one of the study's, \[0.3\]"),
+        ({"kind": "maps", "along": "n"}, "along needs"),
+        ({"along": "degree", "degree": 3}, "along needs"),
+        ({"kind": "fits", "degree": 3}, "chooses its own cells"),
+    ],
+)
+def test_a_plot_never_ignores_an_argument(by_size, arguments, message):
+    with pytest.raises(ValueError, match=message):
+        by_size.plot(**arguments)
+
+
+def test_maps_mark_infinite_variance_apart_from_doubt(by_size):
+    for ax in rendered(by_size.plot(n=10)):
+        marks = {each.get_label(): each.get_offsets().tolist() for each in ax.collections}
+        assert marks["infinite variance"] == [[0, 2]]
+        assert [0, 2] not in marks.get("unreliable", [])
+
+
+def test_sources_over_named_settings_are_bars_that_add_up_to_the_error():
+    tuned = jp.Tuned(["gcv", "auto"])
+    study = jp.bias_variance(sine, noise=0.3, degrees=[1, 3], lams=1, estimator=tuned, datasets=8)
+    (ax,) = rendered(study.plot("sources"))
+    tops = [bar.get_y() + bar.get_height() for bar in ax.containers[-1]]
+    np.testing.assert_allclose(tops, study.scores.error)
+
+
+def test_a_saved_study_draws_an_axis_of_any_name(tmp_path):
+    study = jp.bias_variance(sine, noise=1, estimator=scaled_mean, grid={"α": [1, 2]}, datasets=8)
+    study.save(tmp_path / "study.nc")
+    loaded = jp.load(tmp_path / "study.nc")
+    assert rendered(loaded.plot())[0].get_xlabel() == "α"
+    assert loaded.plot("fits")[2].get_title() == "Most variance: α = 2"
+
+
+def test_a_profile_of_real_data_finds_columns_by_name_and_takes_dates():
+    table, dates = pd.DataFrame({"a": x, "b": x**2}), pd.date_range("2020", periods=len(x))
+    for inputs, labelled, plain in (
+        (table, table[["b", "a"]], table.to_numpy()),
+        (dates, dates, np.arange(len(x))),
+    ):
+        study = jp.bootstrap(inputs, y, 1, 0.1, datasets=8)
+        expected = jp.bootstrap(plain, y, 1, 0.1, datasets=8).profile(x=plain)
+        np.testing.assert_allclose(study.profile(x=labelled)["mean"], expected["mean"])
+
+
+def test_a_user_may_name_settings_as_ridge_and_descent_do():
+    def shrunk(key, x, y, x_test, degree, lam=0, step=1):
+        return step * y.mean() * x_test**degree / (1 + lam)
+
+    world = {"noise": 1, "estimator": shrunk, "datasets": 8}
+    study = jp.bias_variance(sine, grid={"degree": [0, 1], "lam": [0, 1]}, **world)
+    assert "Best: degree" in str(study)
+    study = jp.bias_variance(sine, grid={"degree": [0, 1], "step": [0.25, 0.5]}, **world)
+    assert rendered(study.plot(step=0.25))[0].get_title() == "At step = 0.25"

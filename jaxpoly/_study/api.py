@@ -21,6 +21,7 @@ from jaxpoly.bases import Basis
 from jaxpoly.bases.family import span_of
 
 _DATASETS, _MOST_FOR_PRECISION = 1000, 2**20  # by default
+_LONGEST_CHUNK, _MOST_THREADS = 1024, 4096
 
 
 def bias_variance(
@@ -145,20 +146,12 @@ def _run(
     estimator = estimator_for(recipe, source, domain, test, varying)
     levels = [_level(estimator.measure, estimator.unit, noise) for noise in noises]
     outcomes = execute(estimator, levels, options)
-    return [
-        (
-            outcome,
-            Replay(
-                estimator,
-                world.source(n, noise).plain(),
-                world.f,
-                level.scale,
-                outcome.datasets,
-                domain,
-            ),
-        )
-        for noise, level, outcome in zip(noises, levels, outcomes, strict=True)
-    ]
+    runs = []
+    for noise, level, outcome in zip(noises, levels, outcomes, strict=True):
+        typical = world.source(n, noise).plain()
+        replay = Replay(estimator, typical, world.f, level.scale, outcome.datasets, domain)
+        runs.append((outcome, replay))
+    return runs
 
 
 def bootstrap(
@@ -210,7 +203,9 @@ def bootstrap(
     source = sources.resampled(training, seed)
     made = estimator_for(recipe, source, scale, measure.held_out(held), None)
     (outcome,) = execute(made, [Level(0.0, 0.0)], options)
-    replay = Replay(made, source, None, 0.0, outcome.datasets, scale)
+    replay = Replay(
+        made, source, None, 0.0, outcome.datasets, scale, like=sample.take(np.arange(0))
+    )
     return _study({}, [(outcome, replay)], {"n": source.n, "test_points": len(held.y)}, options)
 
 
@@ -235,13 +230,18 @@ def _options(
 ) -> Options:
     if datasets is None:
         datasets = _DATASETS if precision is None else _MOST_FOR_PRECISION
-    return Options(
-        _inputs.whole("datasets", datasets, least=1),
-        None if precision is None else _inputs.number("precision", precision, positive=True),
-        None if chunk is None else min(1024, _inputs.whole("chunk", chunk, least=1)),
-        None if threads is None else _inputs.whole("threads", threads, least=1, most=4096),
-        None if progress is None else _inputs.flag("progress", progress),
-    )
+    if precision is not None:
+        precision = _inputs.number("precision", precision, positive=True)
+        if precision >= 1:
+            raise ValueError(f"precision is a share, such as 0.01 for 1%; got {precision:g}")
+    if chunk is not None:
+        chunk = min(_LONGEST_CHUNK, _inputs.whole("chunk", chunk, least=1))
+    if threads is not None:
+        threads = _inputs.whole("threads", threads, least=1, most=_MOST_THREADS)
+    if progress is not None:
+        progress = _inputs.flag("progress", progress)
+    datasets = _inputs.whole("datasets", datasets, least=1)
+    return Options(datasets, precision, chunk, threads, progress)
 
 
 def _study(

@@ -61,8 +61,10 @@ def _sampler(name: str, given: DistributionLike) -> Sampler:
     if not (callable(given) or hasattr(given, "rvs") or isinstance(given, Uniform)):
         raise TypeError(
             f"{name} must be a SciPy distribution or a function of (rng, shape), "
-            f"got {_inputs.show(given)}"
+            f"such as scipy.stats.norm(); got {_inputs.show(given)}"
         )
+    if getattr(given, "numargs", 0):
+        raise TypeError(f"{name} lacks its parameters: call it, as {given.name}({given.shapes})")
 
     def draw(rng: np.random.Generator, shape: tuple) -> np.ndarray:
         if isinstance(given, Uniform):

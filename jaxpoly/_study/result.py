@@ -14,15 +14,13 @@ from jaxpoly import _inputs, _text
 from jaxpoly._engine.process import where_jax_runs
 from jaxpoly._pickling import HoldsFunctions
 from jaxpoly._study import storage, summary
-from jaxpoly._study.measure import points_of
 from jaxpoly._study.replay import Replay
-from jaxpoly._study.table import OUTER, Table
+from jaxpoly._study.table import OUTER, Table, plain
 
 if TYPE_CHECKING:
     import xarray as xr
 
 _KINDS = ("maps", "curves", "fits", "tradeoff", "sources")
-_CURVE_POINTS = 201
 _FOR_A_FIGURE = 500  # data sets behind a mean fit
 
 
@@ -61,19 +59,27 @@ class Study(HoldsFunctions):
 
     def _world(self, chosen: dict[str, Any]) -> tuple[int, ...]:
         """Take the outer axes out of `chosen`. By default it is the last value of each."""
-        world = []
-        for name in OUTER:
+        table, world = self._table, []
+        for name, setting in zip(OUTER, ("n", "noise"), strict=True):
             value = chosen.pop(name, None)
-            axis = self._table.outer.get(
-                name, [self._table.settings.get(name.removesuffix("_level"))]
-            )
-            if value is not None and value not in axis:
-                raise ValueError(
-                    f"{name} must be one of the study's, {np.array(axis).tolist()}; got {value}"
-                )
-            if name in self._table.outer:
-                world.append(len(axis) - 1 if value is None else list(axis).index(value))
+            if name in table.outer:
+                last = len(table.outer[name]) - 1
+                world.append(last if value is None else table.position(name, value))
+            elif value is not None and value != (only := table.settings.get(setting)):
+                raise ValueError(f"{name} must be one of the study's, [{only}]; got {value}")
         return tuple(world)
+
+    def _cell(self, given: tuple, named: dict[str, Any]) -> dict[str, Any]:
+        """A value for each axis of the grid. One that has a single value may be left out."""
+        grid = self._table.grid
+        if "step" in grid and "lam" not in grid and "lam" in named:
+            named["step"] = named.pop("lam")
+        in_order = dict(zip(grid, given, strict=False))
+        cell = {name: values[0] for name, values in grid.items() if len(values) == 1}
+        cell |= in_order | named
+        if len(given) > len(grid) or cell.keys() != grid.keys() or in_order.keys() & named.keys():
+            raise TypeError(f"profile needs one value for each of the axes {list(grid)}")
+        return {name: plain(cell[name]) for name in grid}
 
     def profile(
         self,
@@ -97,30 +103,17 @@ class Study(HoldsFunctions):
         """
         if not self._replays:
             raise ValueError("a loaded study does not hold its estimator, so it cannot fit again")
-        axes, replay = (
-            list(self._table.grid),
-            self._replays[self._table.worlds().index(self._world(named))],
-        )
-        if len(cell) == len(axes) + 1 and x is None:
-            *cell, x = cell  # type: ignore[assignment]
-        if "step" in axes and "lam" not in axes and "lam" in named:
-            named["step"] = named.pop("lam")
-        chosen = {name: values[0] for name, values in self._table.grid.items() if len(values) == 1}
-        chosen |= dict(zip(axes, cell, strict=False)) | named
-        if len(cell) > len(axes) or chosen.keys() != set(axes):
-            raise TypeError(f"profile needs one value for each of {', '.join(axes)}")
-
-        domain = replay.domain
-        if x is None and domain.shape[1] > 1:
-            raise ValueError(f"a profile of {domain.shape[1]} inputs needs the points x=")
-        at = (
-            np.linspace(domain[0], domain[1], _CURVE_POINTS).T
-            if x is None
-            else points_of("x", x, domain.shape[1])
-        )
+        replay = self._replays[self._table.worlds().index(self._world(named))]
+        if len(cell) == len(self._table.grid) + 1 and x is None:
+            cell, x = cell[:-1], cell[-1]
+        chosen, at = self._cell(cell, named), replay.points(x)
         most = replay.datasets if datasets is None else _inputs.whole("datasets", datasets, 1)
         call = functools.partial(replay.profile, chosen, at, _inputs.whole("fits", fits), most)
         return where_jax_runs(call) if replay.estimator.needs_jax else call()
+
+    @property
+    def _draws_fits(self) -> bool:
+        return bool(self._replays) and self._replays[0].domain.shape[1] == 1
 
     def _sample_fits(self, world: tuple[int, ...]) -> xr.Dataset:
         """The profiles of the cells with the most bias, the least error and the most variance."""
@@ -128,11 +121,17 @@ class Study(HoldsFunctions):
 
         if self._stored is not None and world == self._world({}):
             return self._stored
+        if not self._draws_fits:
+            raise ValueError(
+                "fits are drawn for one input only; a loaded study holds those of its last n "
+                "and noise level"
+            )
         table, profiles = self._table.at(world), []
         places = {name: table.settings[name] for name in self._table.outer}
-        bias = table.values.get("bias2", table.values.get("bias2_plus_noise"))
-        for score in (bias, table.values["best"], table.values["variance"]):
-            cell = np.unravel_index(np.nan_to_num(score, nan=-1).argmax(), np.shape(score))  # type: ignore[arg-type]
+        bias = "bias2" if "bias2" in table.values else "bias2_plus_noise"
+        for name in (bias, "best", "variance"):
+            score = np.nan_to_num(table.values[name], nan=-1)
+            cell = np.unravel_index(score.argmax(), score.shape)
             values = (axis[i] for axis, i in zip(table.grid.values(), cell, strict=True))
             profiles.append(self.profile(*values, datasets=_FOR_A_FIGURE, **places))
         titles = xr.DataArray(["Most bias", "Least error", "Most variance"], dims="panel")
@@ -158,34 +157,49 @@ class Study(HoldsFunctions):
         from jaxpoly.plot import study
 
         table, world = self._table, self._world(fixed)
-        kind = kind or ("maps" if len(table.grid) == 2 and along is None else "curves")
         held = dict(zip(table.outer, world, strict=True))
-        if _inputs.one_of("kind", kind, _KINDS) == "fits":
+        places = {name: table.position(name, value) for name, value in fixed.items()}
+        if kind is None:
+            kind = self._default_kind(along, places)
+        _inputs.one_of("kind", kind, _KINDS)
+        if along is not None and (kind in ("maps", "fits") or along in places):
+            raise ValueError('along needs an axis that is not held, and no "maps" or "fits"')
+
+        best = table.at(world).best() or (0,) * len(table.grid)
+        cell = dict(zip(table.grid, best, strict=True)) | places
+        if kind == "fits":
+            if places:
+                raise ValueError('"fits" chooses its own cells; `profile` gives any other')
             drawn = study.plot_fits(self._sample_fits(world), list(table.grid), axes)
         elif kind == "maps":
-            drawn = study.plot_maps(self.scores.isel(held).sel(fixed), axes)
+            drawn = study.plot_maps(self.scores.isel(held | places), axes)
+        elif kind == "curves" and along is None and not places and len(cell) == 2:
+            drawn = study.plot_curves(self.scores.isel(held), cell, axes)
         else:
-            best = table.at(world).best() or (0,) * len(table.grid)
-            cell = dict(zip(table.grid, best, strict=True))
-            cell |= {
-                name: self.scores.indexes[name].get_loc(value) for name, value in fixed.items()
-            }
-            if kind == "curves" and along is None and not fixed and len(cell) == 2:
-                drawn = study.plot_curves(self.scores.isel(held), cell, axes)
-            else:
-                free = [name for name in table.grid if name not in fixed] or list(table.outer)
-                along = along or max(free, key=self.scores.sizes.__getitem__, default=None)
-                _inputs.one_of("along", along, [*table.outer, *table.grid])
-                held.pop(str(along), None)
-                cut = self.scores.isel({k: i for k, i in (held | cell).items() if k != along})
-                drawn = study.plot_along(cut, kind, [k for k in cell if k != along], axes)
-        if held:
-            where = ", ".join(
-                f"{name.replace('_', ' ')} = {table.outer[name][i]:,g}" for name, i in held.items()
-            )
-            for ax in drawn:
-                ax.title.set_text(f"{ax.get_title()}\n{where}".strip())
+            along = along or self._longest_axis(places)
+            _inputs.one_of("along", along, [*table.outer, *table.grid])
+            held.pop(along, None)
+            cell.pop(along, None)
+            drawn = study.plot_along(self.scores.isel(held | cell), kind, list(cell), axes)
+        shown = held | places if kind == "maps" else held
+        study.add_to_titles(drawn, self.scores.isel(shown), list(shown))
         return drawn
+
+    def _default_kind(self, along: str | None, places: dict[str, int]) -> str:
+        table = self._table
+        if not (table.grid or table.outer):
+            return "fits"
+        return "maps" if len(table.grid) - len(places) == 2 and along is None else "curves"
+
+    def _longest_axis(self, places: dict[str, int]) -> str:
+        """Of the grid's that are not held, if any has several values; or else of the outer ones."""
+        sizes = self.scores.sizes
+        free = [name for name in self._table.grid if name not in places]
+        if all(sizes[name] == 1 for name in free):
+            free += self._table.outer
+        if not free:
+            raise ValueError("curves need an axis to run along, but here is a single cell")
+        return max(free, key=lambda name: sizes[name])
 
     def save(self, path: str | os.PathLike) -> None:
         """Write the scores, settings, seed and sample fits as netCDF, which `jaxpoly.load` reads.
@@ -193,10 +207,8 @@ class Study(HoldsFunctions):
         Args:
             path: the file. An earlier one is replaced only once the new one is complete.
         """
-        drawable = self._replays and self._replays[0].domain.shape[1] == 1
-        storage.write(
-            self._table, self._sample_fits(self._world({})) if drawable else self._stored, path
-        )
+        fits = self._sample_fits(self._world({})) if self._draws_fits else self._stored
+        storage.write(self._table, fits, path)
 
     @_text.printed
     def __repr__(self) -> str:

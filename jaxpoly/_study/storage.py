@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from jaxpoly._files import replacing
-from jaxpoly._study.table import Table, from_labelled
+from jaxpoly._study.table import LARGEST_SAVED_INTEGER, Table, from_labelled
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -20,17 +20,23 @@ _PROFILES = "profile_"  # before the names of the sample fits' variables
 _NEEDED = ("error", "variance", "error_se", "best", "near_best", "unsettled", "rank_deficient")
 
 
+def _recoded(whole: xr.Dataset, source: str, target: str) -> xr.Dataset:
+    """The format's names are UTF-8, as in an axis called α, but SciPy takes them for Latin-1."""
+    names = [str(name) for name in whole.variables]
+    return whole.rename({n: n.encode(source).decode(target) for n in names if not n.isascii()})
+
+
 def write(table: Table, profiles: xr.Dataset | None, path: str | os.PathLike) -> None:
     stamp = {"format": FORMAT, "version": VERSION, "jaxpoly": importlib.metadata.version("jaxpoly")}
     whole = table.labelled().assign_attrs(stamp)
     for name, axis in table.grid.items():
-        if axis.dtype.kind == "i" and np.abs(axis).max() >= 2**31:  # more than the format holds
+        if axis.dtype.kind == "i" and np.abs(axis).max() > LARGEST_SAVED_INTEGER:
             whole[name] = axis.astype(float)
     if profiles is not None:
         names = {*profiles.variables, *profiles.dims}
         whole = whole.merge(profiles.rename({name: f"{_PROFILES}{name}" for name in names}))
     with replacing(path) as draft:
-        whole.to_netcdf(draft, engine="scipy")
+        _recoded(whole, "utf-8", "latin-1").to_netcdf(draft, engine="scipy")
 
 
 def read(path: str | os.PathLike) -> tuple[Table, xr.Dataset | None]:
@@ -38,6 +44,7 @@ def read(path: str | os.PathLike) -> tuple[Table, xr.Dataset | None]:
 
     try:
         whole = xr.load_dataset(path, engine="scipy", decode_times=False, decode_timedelta=False)
+        whole = _recoded(whole, "latin-1", "utf-8")
     except (TypeError, ValueError, LookupError, OverflowError) as error:
         raise ValueError(f"{path} is a damaged study: {error}") from None
     if whole.attrs.pop("format", None) != FORMAT:

@@ -13,30 +13,37 @@ _PARTS = {
 }
 _SOURCES = {"variance_inputs": "inputs", "variance_noise": "noise", "variance_seed": "seed"}
 _SYMBOLS = {"lam": "λ"}
+_ROUNDING = 1e-24  # of a squared error, as a share of the largest
+_MOST_FAILURES = 5  # lines
 
 
 def describe(table: Table) -> str:
-    findings = ["\n".join(filter(None, _finding(table.at(world)))) for world in table.worlds()]
-    return "\n".join(filter(None, ["\n\n".join(findings), _precision(table), *_failures(table)]))
+    findings = "\n\n".join(_lines(_finding(table.at(world))) for world in table.worlds())
+    return _lines([findings, _precision(table), *_failures(table)])
+
+
+def _lines(lines: list[str]) -> str:
+    return "\n".join(line for line in lines if line)
 
 
 def _shown(value: object) -> str:
     return f"{value:.3g}" if isinstance(value, float) else str(value)
 
 
+def _setting(name: str, value: object) -> str:
+    if name == "degree":
+        return f"degree {value}"
+    return f"{_SYMBOLS.get(name, name)} = {_shown(value)}"
+
+
 def _cell(table: Table, cell: tuple[int, ...]) -> str:
     places = zip(table.grid.items(), cell, strict=True)
-    return ", ".join(
-        f"degree {axis[i]}"
-        if name == "degree"
-        else f"{_SYMBOLS.get(name, name)} = {_shown(axis[i])}"
-        for (name, axis), i in places
-    )
+    return ", ".join(_setting(name, axis[i]) for (name, axis), i in places)
 
 
 def _extent(name: str, values: np.ndarray) -> str:
     if values.dtype.kind not in "fi":
-        return f"{name} {', '.join(map(str, np.unique(values)))}"
+        return f"{name} = {' or '.join(map(str, np.unique(values)))}"
     low, high = _shown(values.min()), _shown(values.max())
     return f"{_SYMBOLS.get(name, name)} {low}" + ("" if low == high else f" to {high}")
 
@@ -46,17 +53,34 @@ def _region(table: Table, cells: np.ndarray) -> str:
     return " and ".join(_extent(name, axis[chosen]) for (name, axis), chosen in places)
 
 
+def _length(name: str, count: int) -> str:
+    if name in ("degree", "lam", "step"):
+        return _text.counted(count, _SYMBOLS.get(name, name))
+    return f"{_text.counted(count, 'value')} of {name}"
+
+
 def _title(table: Table) -> str:
-    settings, own = table.settings, ("degree", "lam", "step")
-    axes = [
-        _text.counted(len(axis), _SYMBOLS.get(name, name))
-        if name in own
-        else f"{_text.counted(len(axis), 'value')} of {name}"
-        for name, axis in table.grid.items()
-    ]
-    noise = f"noise {settings['noise_level']:g}" if "noise_level" in settings else ""
-    sets = "exact" if settings.get("exact") else f"{settings['datasets']:,} data sets"
-    return ", ".join(filter(None, [" × ".join(axes), f"n = {settings['n']}", noise, sets]))
+    settings, parts = table.settings, []
+    if table.grid:
+        parts.append(" × ".join(_length(name, len(axis)) for name, axis in table.grid.items()))
+    parts.append(f"n = {settings['n']}")
+    if "noise_level" in settings:
+        parts.append(f"noise {settings['noise_level']:g}")
+    if settings.get("exact"):
+        parts.append("exact")
+    else:
+        parts.append(_text.counted(settings["datasets"], "data set"))
+    return ", ".join(parts)
+
+
+def _estimate(value: float, margin: float) -> str:
+    """With enough digits that rounding stays under the standard error."""
+    if margin == 0:
+        return f"{value:.4g}"
+    digits = 4
+    if margin < value:
+        digits = int(np.clip(np.log10(value) - np.log10(margin) + 2, 4, 12))
+    return f"{value:.{digits}g} ± {margin:.2g}"
 
 
 def _finding(table: Table) -> list[str]:
@@ -65,10 +89,9 @@ def _finding(table: Table) -> list[str]:
         split = " + ".join(
             f"{word} {values[key][best]:.3g}" for key, word in _PARTS.items() if key in values
         )
-        margin = f" ± {values['error_se'][best]:.2g}" if values["error_se"][best] else ""
         lines += [
             f"Best: {_cell(table, best)}" if best else "",
-            f"Error {values['error'][best]:.4g}{margin} = {split}",
+            f"Error {_estimate(values['error'][best], values['error_se'][best])} = {split}",
             _sources(table, best),
             *_regimes(table, best),
         ]
@@ -77,7 +100,8 @@ def _finding(table: Table) -> list[str]:
                 f"Cannot be told from the best (near_best): {others} more of the cells, "
                 f"at {_region(table, values['near_best'])}"
             )
-        if list(table.grid) == ["degree", "lam"]:
+        # A user's own estimator may have axes of these names, with meanings of its own.
+        if list(table.grid) == ["degree", "lam"] and "penalize_intercept" in table.settings:
             free = not table.settings["penalize_intercept"]
             lines.append(_text.edge_note(table.grid["degree"], table.grid["lam"], best, free))
         if values["unsettled"][best]:
@@ -101,7 +125,8 @@ def _regimes(table: Table, best: tuple[int, ...]) -> list[str]:
         return []
     bias2, variance = table.values["bias2"], table.values["variance"]
     excess = bias2 + variance
-    poor = excess > 2 * excess[best] + 1e-24 * np.nanmax(np.where(np.isfinite(excess), excess, 0))
+    rounding = _ROUNDING * excess[np.isfinite(excess)].max(initial=0)
+    poor = excess > 2 * excess[best] + rounding
     under, over, lines = poor & (bias2 > variance), poor & (bias2 <= variance), []
     if under.any():
         places = []
@@ -137,7 +162,7 @@ def _marks(table: Table) -> list[str]:
     if infinite.any():
         lines.append(
             f"Infinite variance in {infinite.sum()} of the cells, at {_region(table, infinite)}: "
-            "rare gaps in x magnify the noise without bound, which any λ > 0 would cure"
+            "rare draws of x magnify the noise without bound, which any λ > 0 would cure"
         )
     for flag, cells, meaning in (
         ("unsettled", values["unsettled"] & ~infinite, "a few data sets dominate their variance"),
@@ -158,4 +183,7 @@ def _precision(table: Table) -> str:
 
 def _failures(table: Table) -> list[str]:
     lines = str(table.settings.get("failures", "")).splitlines()
-    return lines if len(lines) <= 5 else [*lines[:4], f"{len(lines) - 4} more cells failed"]
+    if len(lines) <= _MOST_FAILURES:
+        return lines
+    shown = lines[: _MOST_FAILURES - 1]
+    return [*shown, f"{len(lines) - len(shown)} more cells failed"]

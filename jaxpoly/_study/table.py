@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from jaxpoly import _inputs
 from jaxpoly._study.scores import Outcome
 
 if TYPE_CHECKING:
@@ -15,7 +16,9 @@ OUTER = ("n", "noise_level")  # axes along which the world changes, and so the b
 
 # Without a known truth, bias² and noise cannot be told apart, nor the inputs from the noise.
 _WITHOUT_TRUTH = {"bias2": "bias2_plus_noise", "bias2_se": "bias2_plus_noise_se"}
-_NEED_TRUTH = "noise bias2_unbiased bias2_unbiased_se variance_inputs variance_noise"
+_NEED_TRUTH = ("noise", "bias2_unbiased", "bias2_unbiased_se", "variance_inputs", "variance_noise")
+
+LARGEST_SAVED_INTEGER = np.iinfo(np.int32).max  # netCDF 3 has no wider ones
 
 
 class Table(NamedTuple):
@@ -35,6 +38,22 @@ class Table(NamedTuple):
         values = {name: np.asarray(array[world]) for name, array in self.values.items()}
         return Table({}, self.grid, values, self.settings | places)
 
+    def position(self, name: str, value: Any) -> int:
+        """Of a value on an axis. A number matches to within rounding, as exp(ln λ) does λ."""
+        axes = self.outer | self.grid
+        axis, value = axes[_inputs.one_of("the axis", name, list(axes))], plain(value)
+        if axis.dtype.kind in "fi" and isinstance(value, int | float):
+            matches = axis == value
+            if not matches.any():
+                matches = np.isclose(axis, value, rtol=1e-12, atol=0)
+        else:
+            matches = axis.astype(str) == str(value)
+        if not matches.any():
+            raise ValueError(
+                f"{name} must be one of the study's, {_inputs.show(axis.tolist())}; got {value}"
+            )
+        return int(matches.argmax())
+
     def best(self) -> tuple[int, ...] | None:
         """The best cell, in a table of one world."""
         found = np.argwhere(self.values["best"])
@@ -46,6 +65,11 @@ class Table(NamedTuple):
         axes = self.outer | self.grid
         variables = {name: (tuple(axes), array) for name, array in self.values.items()}
         return xr.Dataset(variables, axes, self.settings)
+
+
+def plain(value: Any) -> Any:
+    """A Python value in place of a NumPy or xarray scalar, such as `best().lam`."""
+    return value.item() if getattr(value, "shape", None) == () else value
 
 
 def from_labelled(scores: xr.Dataset) -> Table:
@@ -72,17 +96,17 @@ def table_of(
 ) -> Table:
     shape = [len(axis) for axis in (outer | grid).values()]
     values = {
-        name if has_truth else _WITHOUT_TRUTH.get(name, name): np.reshape(
-            [o.values[name] for o in outcomes], shape
-        )
+        name: np.reshape([outcome.values[name] for outcome in outcomes], shape)
         for name in outcomes[0].values
-        if has_truth or name not in _NEED_TRUTH.split()
     }
+    if not has_truth:
+        kept = [name for name in values if name not in _NEED_TRUTH]
+        values = {_WITHOUT_TRUTH.get(name, name): values[name] for name in kept}
     settings = settings | {"datasets": max(outcome.datasets for outcome in outcomes)}
     if "precision" in settings:
         settings["precision_reached"] = max(outcome.precision for outcome in outcomes)
     if failures := [failure for outcome in outcomes for failure in outcome.failures]:
         settings["failures"] = "\n".join(failures)
-    if settings["seed"] >= 2**31:
-        settings["seed"] = str(settings["seed"])  # netCDF 3 has no 64-bit integers
+    if settings["seed"] > LARGEST_SAVED_INTEGER:
+        settings["seed"] = str(settings["seed"])
     return Table(outer, {name: _labels(axis) for name, axis in grid.items()}, values, settings)

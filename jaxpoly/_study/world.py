@@ -58,6 +58,8 @@ def place_of(
         sets = given(data, seed)
         place = Place([sets.n], sets.flat, sets.span, sets.span, seed, given=sets)
     elif x is not None:
+        if np.ndim(x) > 2:
+            raise ValueError(f"x must have shape (n,) or (n, inputs), got {np.shape(x)}")
         fixed = points_of("x", x, np.shape(x)[1] if np.ndim(x) == 2 else 1)
         flat, span = len(fixed) == 1 and dimension is None, span_of(fixed)
         place = Place([fixed.shape[1]], flat, span, span, seed, fixed_x=fixed)
@@ -113,10 +115,8 @@ class World(NamedTuple):
             where = Distribution.of("test", test, place.span.shape[1], place.flat)
         else:
             where = points_of("test", test, place.span.shape[1])
-        truth, noise = (
-            distributions.function("f", f, place.flat),
-            distributions.unit_noise(noise_shape),
-        )
+        truth = distributions.function("f", f, place.flat)
+        noise = distributions.unit_noise(noise_shape)
         return cls(place, truth, where, noise, designed, averaged)
 
     def test(self, noise: Noise) -> Test:
@@ -128,10 +128,17 @@ class World(NamedTuple):
         place = self.place
         if place.given is not None:
             return place.given
-        shared = {
-            name: getattr(place, name) for name in ("flat", "inputs", "fixed_x", "span", "seed")
+        shared: dict[str, Any] = {
+            "n": n,
+            "span": place.span,
+            "flat": place.flat,
+            "seed": place.seed,
+            "fixed_x": place.fixed_x,
+            "inputs": place.inputs,
+            "f": self.f,
+            "level": self.test(noise).level,
+            "noise": self.noise,
         }
-        shared |= {"n": n, "f": self.f, "level": self.test(noise).level, "noise": self.noise}
         return Designed(**shared, noiseless=self.averaged) if self.designed else Drawn(**shared)
 
     def settings(self) -> dict[str, Any]:

@@ -16,6 +16,7 @@ from jaxpoly.cli.target import parse_target
 from jaxpoly.table import write_csv
 
 _FIGURES = {"maps": "heat_maps.png", "curves": "curves.png", "fits": "sample_fits.png"}
+_PRECISION = 0.01
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -57,7 +58,7 @@ def execute(options: argparse.Namespace) -> None:
     shared.require_writable(existing, "--out")
     precision = options.precision
     if precision is None and options.datasets is None:
-        precision = 0.01
+        precision = _PRECISION
     start = time.perf_counter()
     # Running to a precision takes tens of thousands of data sets, so compiling will pay.
     with jp.compiling(True) if precision else contextlib.nullcontext():

@@ -20,14 +20,26 @@ Labelled = TypeVar("Labelled", "xr.Dataset", "xr.DataArray")
 _NAMES = {"lam": "ln λ", "step": "steps", "noise_level": "noise level"}
 
 
+def is_numeric(values: np.ndarray) -> bool:
+    return values.dtype.kind in "fi"
+
+
+def _order(values: np.ndarray) -> np.ndarray:
+    """Numbers rise; any other settings stay as they were given."""
+    return np.argsort(values) if is_numeric(values) else np.arange(len(values))
+
+
+def _tick(value: Any, axis: str) -> str:
+    if not isinstance(value, np.number):
+        return str(value)
+    if axis != "lam":
+        return f"{value:,}" if isinstance(value, np.integer) else f"{value:.3g}"
+    return f"{round(np.log(value), 1):zg}".replace("-", "−") if value else "−∞"
+
+
 def _ticks(values: np.ndarray, axis: str, most: int) -> tuple[list[int], list[str]]:
     places = list(range(0, len(values), math.ceil(len(values) / most)))
-    if axis != "lam":
-        return places, [
-            format(values[i], ".3g" if values.dtype.kind in "fi" else "") for i in places
-        ]
-    logs = (f"{round(np.log(values[i]), 1) + 0:g}" if values[i] else "−∞" for i in places)
-    return places, [text.replace("-", "−") for text in logs]
+    return places, [_tick(values[i], axis) for i in places]
 
 
 class _PlainLog(LogFormatter):
@@ -69,10 +81,15 @@ def _arrows(values: np.ndarray, norm: Normalize) -> str:
 
 
 def heat_map(
-    ax: Axes, scores: xr.DataArray, title: str, best: tuple[int, int] | None, doubtful: np.ndarray
+    ax: Axes,
+    scores: xr.DataArray,
+    title: str,
+    best: tuple[int, int] | None,
+    doubtful: np.ndarray,
+    infinite: np.ndarray | None = None,
 ) -> None:
     """Cells are drawn in rank order, so any spacing of λ, with or without 0, is legible."""
-    rows, columns = (np.argsort(scores[name].values) for name in scores.dims)
+    rows, columns = (_order(scores[name].values) for name in scores.dims)
     values, doubtful = scores.values[rows][:, columns], doubtful[rows][:, columns]
     values = np.ma.masked_invalid(values)
     norm = _colour_scale(values, doubtful, higher_is_better=scores.name == "log_evidence")
@@ -88,6 +105,11 @@ def heat_map(
     if logarithmic:
         _plain_ticks(bar.ax.yaxis)
 
+    if infinite is not None and infinite.any():
+        infinite = infinite[rows][:, columns]
+        doubtful = doubtful & ~infinite
+        signs: Any = {"marker": r"$\infty$", "s": 90, "color": "black", "linewidths": 0}
+        ax.scatter(*np.nonzero(infinite)[::-1], label="infinite variance", **signs)
     if doubtful.any():
         marks: Any = {"marker": "x", "s": 14, "color": "#D55E00", "linewidths": 1}
         ax.scatter(*np.nonzero(doubtful)[::-1], label="unreliable", **marks)
@@ -102,22 +124,31 @@ def heat_map(
     ax.set_title(title)
 
 
+def _spaced_by_ratio(x: np.ndarray) -> bool:
+    """Whether rising values span a decade, with their median nearer its middle on a log scale."""
+    if len(x) < 3 or x[0] <= 0 or x[-1] < 10 * x[0]:
+        return False
+    median, first, last = np.median(x), float(x[0]), float(x[-1])
+    return bool(abs(median - math.sqrt(first * last)) < abs(median - (first + last) / 2))
+
+
 def along_axis(ax: Axes, scores: Labelled, axis: str) -> tuple[np.ndarray, Labelled]:
     """Set up for one axis of the scores. Returns its positions, and the scores in order."""
     ax.set_xlabel(_NAMES.get(axis, axis), **PLAIN)
     ax.set_ylabel("mean squared error")
-    if scores[axis].dtype.kind not in "fi":
+    if not is_numeric(scores[axis].values):
         x = np.arange(scores.sizes[axis])
         ax.set_xticks(x, map(str, scores[axis].values), **PLAIN)
+        ax.set_xlim(-0.5, len(x) - 0.5)
         return x, scores
     scores = scores.sortby(axis)
     x = scores[axis].values
     if axis == "lam":
         scores, x = scores.isel({axis: x > 0}), np.log(x[x > 0])
-    if axis == "step":
+    if axis == "step" and x.dtype.kind == "i":
         ax.set_xscale("symlog")
-    elif axis != "degree" and len(x) > 2 and x[0] > 0 and np.median(x) < x[-1] / 4 > 5 * x[0]:
-        ax.set_xscale("log")  # as the values are spaced
+    elif axis != "lam" and _spaced_by_ratio(x):
+        ax.set_xscale("log")
         _plain_ticks(ax.xaxis)
     else:
         ax.xaxis.set_major_locator(MaxNLocator(7, integer=True))
@@ -129,8 +160,8 @@ def curves(ax: Axes, lines: dict[str, xr.DataArray], styles: dict[str, Any] | No
     for label, line in lines.items():
         x, line = along_axis(ax, line, str(line.dims[0]))
         look = {"marker": "o" if len(x) < 25 else "", "ms": 4} | (styles or {}).get(label, {})
-        if len(x) == 1:
-            look["marker"] = "o"  # a line of one point would not show
+        if len(x) == 1 or not is_numeric(line[line.dims[0]].values):
+            look |= {"marker": "o", "ms": 6, "ls": ""}  # nothing lies between the points
         ax.plot(x, line.values, label=label, **look)
     _log_scale(ax, np.concatenate([line.values for line in lines.values()]))
     ax.legend()

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from jaxpoly.plot._style import COLORS, PLAIN, figure, style
-from jaxpoly.plot.grids import along_axis, curves, heat_map
+from jaxpoly.plot.grids import along_axis, curves, heat_map, is_numeric
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -41,6 +41,7 @@ _FILLS = {
     "variance_noise": COLORS["variance"],
     "variance_seed": COLORS["other"],
 }
+_SHORT_TITLE = 28  # characters of settings that fit on a panel's first line
 
 
 def bias_name(scores: xr.Dataset) -> str:
@@ -49,11 +50,22 @@ def bias_name(scores: xr.Dataset) -> str:
 
 def _setting(cell: Any, axis: str) -> str:
     value = cell[axis].item()
-    if axis == "lam":
+    if axis == "lam" and isinstance(value, int | float) and value >= 0:
         return f"ln λ = {np.log(value):.3g}".replace("-", "−") if value else "λ = 0"
-    if axis in ("degree", "step"):
-        return f"degree {value:.0f}" if axis == "degree" else f"{value:,.0f} steps"
+    if axis == "degree":
+        return f"degree {value}"
+    if axis == "step" and isinstance(value, int):  # a count, and not a user's step size
+        return f"{value:,} steps"
+    if axis in ("n", "noise_level"):
+        return f"{axis.replace('_', ' ')} = {value:,g}"
     return f"{axis} = {value:.3g}" if isinstance(value, float) else f"{axis} = {value}"
+
+
+def add_to_titles(axes: Any, cut: xr.Dataset, held: list[str]) -> None:
+    """Say where the axes that no panel shows are held."""
+    where = ", ".join(_setting(cut, axis) for axis in held)
+    for ax in axes:
+        ax.title.set(text=f"{ax.get_title()}\n{where}".strip(), **PLAIN)
 
 
 def _panels(axes: Any, count: int, **options: Any) -> Any:
@@ -73,6 +85,7 @@ def plot_maps(scores: xr.Dataset, axes: Any) -> Any:
             'plot "curves", or hold the others fixed by name'
         )
     doubtful = (scores.unsettled | scores.rank_deficient | scores.failed).values
+    infinite = np.isinf(scores.variance.values)
     best = next((tuple(cell) for cell in np.argwhere(scores.best.values)), None)
     with style():
         new, axes = axes is None, _panels(axes, 3)
@@ -80,9 +93,9 @@ def plot_maps(scores: xr.Dataset, axes: Any) -> Any:
             crossed = doubtful
             if name == "bias2":  # it runs high by the sampling error of the mean fit
                 crossed = doubtful | (2 * scores.bias2_unbiased < scores.bias2).values
-            heat_map(ax, scores[name], _LABELS[name].capitalize(), best, crossed)
+            heat_map(ax, scores[name], _LABELS[name].capitalize(), best, crossed, infinite)
         if new and (entries := axes[0].get_legend_handles_labels())[0]:
-            ax.figure.legend(*entries, loc="outside lower center", ncols=2)
+            ax.figure.legend(*entries, loc="outside lower center", ncols=3)
     return axes
 
 
@@ -145,10 +158,17 @@ def _stack(ax: Any, cut: xr.Dataset) -> None:
     known = "variance_inputs" in cut and np.isfinite(cut.variance_inputs).any()
     names = ["noise", "bias2", "bias2_plus_noise", *(_SOURCES if known else ["variance"])]
     shown = [name for name in names if name in cut and (cut[name] > 0).any()]
-    x, cut = along_axis(ax, cut, str(cut.error.dims[0]))
-    layers = [cut[name].where(np.isfinite(cut.error)).values for name in shown]
-    colors = [_FILLS[name] for name in shown]
-    ax.stackplot(x, layers, labels=[(_LABELS | _SOURCES)[name] for name in shown], colors=colors)
+    axis = str(cut.error.dims[0])
+    x, cut = along_axis(ax, cut, axis)
+    below = np.zeros(len(x))
+    for name in shown:
+        layer = cut[name].where(np.isfinite(cut.error)).values
+        look = {"label": (_LABELS | _SOURCES)[name], "color": _FILLS[name], "lw": 0}
+        if is_numeric(cut[axis].values) and len(x) > 1:
+            ax.fill_between(x, below, below + layer, **look)
+        else:
+            ax.bar(x, layer, bottom=below, **look)
+        below = below + layer
     ax.legend(reverse=True)
 
 
@@ -163,7 +183,8 @@ def plot_fits(panels: xr.Dataset, grid: list[str], axes: Any) -> Any:
             if "truth" in cell:
                 ax.plot(cell.x, cell.truth, color=COLORS["truth"], ls="--", label="truth")
             settings = ", ".join(_setting(cell, a) for a in grid)
-            ax.set_title(f"{title}: {settings}" if grid else title, **PLAIN)
+            gap = " " if len(settings) <= _SHORT_TITLE else "\n"
+            ax.set_title(f"{title}:{gap}{settings}" if grid else title, **PLAIN)
             ax.set_xlabel("x")
         # Wild fits leave the frame, so that the good ones stay legible.
         good = profiles["Least error"]
