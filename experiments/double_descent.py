@@ -21,7 +21,6 @@ def errors(n, degrees):
         common.sine,
         x=x,
         noise=common.NOISE,
-        exact=True,
         degrees=degrees,
         lams=LAMS,
         basis="legendre",

@@ -26,7 +26,7 @@ def main(out):
         scores, best = study.scores.squeeze(), study.best()
         common.draw_decomposition(ax, scores[axis], scores)
         ax.plot(best[axis], best.error, "*", color=COLORS["error"], ms=15, label="least error")
-        error = f"{best.error.item():.3f} ± {best.error_se.item():.3f}"
+        error = f"{best.error:.4f} ± {best.error_se:.4f}"
         ax.set(title=f"{name}: least error {error}", xlabel=label, xscale="log", ylim=(0, 0.55))
         print(f"{ax.get_title()}, at {label} = {best[axis].item():.4g}")
     left.set_ylabel("mean squared error")

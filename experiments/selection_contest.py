@@ -1,52 +1,51 @@
-"""How much test error each way of choosing degree and λ gives away against the best choice."""
+"""How much test error each way of choosing degree and λ gives away against the best cell.
+
+The best cell is an oracle's choice, since finding it takes the truth. `Tuned` lets each data set
+choose for itself.
+"""
 
 import _common as common
 import numpy as np
-from _common import GRID
 
 import jaxpoly as jp
-from jaxpoly.plot import figure, save
+from jaxpoly.plot import COLORS, figure, save
 
-DATASETS, POINTS, FOLDS = 1000, 25, 5
-DEGREES, LAMS = range(13), np.logspace(-6, 1, 22)
-
-
-def contest(seed):
-    """On one data set, the least test error of any cell, and how far each choice lies above it."""
-    x, t = common.noisy_sine(POINTS, seed)
-    # Scoring against the truth gives each cell's test error, less the noise.
-    truth = GRID, common.sine(GRID)
-    scores = jp.sweep(x, t, DEGREES, LAMS, truth, folds=FOLDS, domain=(0, 1)).scores
-    error = scores.validation.values.ravel() + common.NOISE**2
-    costs = {
-        "leave-one-out": scores.loo.values,
-        f"{FOLDS}-fold": scores.kfold.values,
-        "GCV": scores.gcv.values,
-        "evidence": -scores.log_evidence.values,
-    }
-    return error.min(), {name: error[np.nanargmin(c)] - error.min() for name, c in costs.items()}
+SHARED = {"n": 25, "noise": common.NOISE, "degrees": range(13), "lams": np.logspace(-6, 1, 22)}
+DATASETS = 320
+NAMES = {
+    "auto": "auto",
+    "log_evidence": "evidence",
+    "loo": "leave-one-out",
+    "kfold": "5-fold",
+    "gcv": "GCV",
+}
 
 
 def main(out):
-    least, rounds = zip(*map(contest, range(DATASETS)), strict=True)
-    excess = {name: np.array([each[name] for each in rounds]) for name in rounds[0]}
+    oracle = jp.bias_variance(common.sine, **SHARED).best()
+    tuned = jp.bias_variance(common.sine, estimator=jp.Tuned([*NAMES]), datasets=DATASETS, **SHARED)
+    scores = tuned.scores.assign(loss=tuned.scores.error - oracle.error.item())
 
-    print(f"The best possible choice has a mean test error of {np.mean(least):.4f}.\n")
-    table = {
-        name: [*np.quantile(lost, [0.5, 0.9, 0.99]), lost.mean(), lost.std() / np.sqrt(DATASETS)]
-        for name, lost in excess.items()
-    }
-    rows = ["median", "90th percentile", "99th percentile", "mean", "its standard error"]
-    common.print_table(f"Error given away, over {DATASETS:,} data sets", rows, table, ".4f")
+    print(f"The best cell has an error of {oracle.error:.4f} and variance {oracle.variance:.4f}.\n")
+    rows = {"loss": "mean loss", "error_se": "its standard error", "variance": "variance"}
+    table = {name: [scores[row].sel(by=by) for row in rows] for by, name in NAMES.items()}
+    common.print_table(f"Over {DATASETS} data sets", list(rows.values()), table, ".4f")
 
-    fig, ax = figure(figsize=(9, 5.4))
-    for (name, lost), dashes in zip(excess.items(), ("-", "--", "-.", ":"), strict=True):
-        label = f"{name}: median {np.median(lost):.4f}, mean {lost.mean():.3f}"
-        ax.ecdf(lost, complementary=True, ls=dashes, label=label)
-    ax.set(xscale="log", yscale="log", xlim=(1e-3, 100), ylim=(1 / DATASETS, 1))
-    ax.set(xlabel="test error above the best choice", ylabel="share of data sets that lose more")
-    ax.set_title(f"Choosing degree and λ on {DATASETS:,} data sets of {POINTS} points")
-    common.legend_below(fig, columns=2)
+    fig, ax = figure(figsize=(9, 4.4))
+    for unsettled, label, color in (
+        (False, "± 2 standard errors", COLORS["bias"]),
+        (True, "unsettled: a few wild fits make most of it", COLORS["variance"]),
+    ):
+        (places,) = np.nonzero(scores.unsettled.values == unsettled)
+        some = scores.isel(by=places)
+        margins = None if unsettled else 2 * some.error_se
+        bars = ax.barh(places, some.loss, xerr=margins, color=color, label=label)
+        ax.bar_label(bars, fmt="{:.2g}", padding=4)
+    ax.set_yticks(range(len(NAMES)), NAMES.values())
+    ax.set(xscale="log", xlim=(1e-3, 100), xlabel="mean test error above the best cell's")
+    ax.set_title(f"Choosing degree and λ on each of {DATASETS} data sets of 25 points")
+    ax.invert_yaxis()
+    ax.legend(loc="upper right")
     save(fig, out / "selection_contest")
 
 

@@ -159,11 +159,45 @@ def test_early_stopping_is_nearly_as_good_as_ridge(experiment):
     assert ridge < stopped < 1.15 * ridge
 
 
-def test_the_evidence_wins_the_contest(experiment):
+def test_the_automatic_choice_and_the_evidence_win_the_contest(experiment):
     result = experiment("selection_contest")
-    for statistic in ("median", "mean"):
-        *others, evidence = result.rows(statistic)[0]
-        assert 0 < evidence < min(others)
+    (auto, evidence, *others), (margin, *_) = (
+        result.rows(label)[0] for label in ("mean loss", "its standard error")
+    )
+    assert 0 < auto < 0.05 - 3 * margin
+    assert 10 * max(auto, evidence) < min(others)
+
+
+def test_least_squares_on_gaussian_inputs_meets_its_closed_form(experiment):
+    result = experiment("gaussian_inputs")
+    assert "infinite at p = [39, 40, 41]" in result.text
+    assert result.numbers("at most")[0] < 3
+
+
+def test_random_features_peak_at_interpolation_by_their_seed_unless_penalised(experiment):
+    result = experiment("random_features")
+    assert result.numbers("peak is at width") == [40]
+    weak, tuned = np.array(re.findall(r"^ *\d+ +(\S+) +(\S+)$", result.text, re.MULTILINE), float).T
+    peak = weak.argmax()
+    assert weak[peak] > 2 * max(weak[:peak].min(), weak[peak:].min())
+    assert (np.diff(tuned) < 0).all()
+    inputs, noise, seed = (result.numbers(f"the {name}")[0] for name in ("inputs", "noise", "seed"))
+    assert seed > 2 * (inputs + noise)
+
+
+def test_the_lasso_beats_ridge_and_ridge_beats_neighbours_on_a_sparse_truth(experiment):
+    result = experiment("three_estimators")
+    (neighbours, lasso, ridge), margin = result.numbers("least error"), max(result.numbers("±"))
+    assert 0.25 < lasso < ridge - 3 * margin
+    assert ridge < neighbours - 3 * margin
+
+
+def test_ridge_beats_descent_and_descent_beats_adam(experiment):
+    result = experiment("trained_against_ridge")
+    ridge, plain, minibatch, adam = result.rows("error")[0]
+    assert ridge < plain < minibatch < adam
+    assert plain < 1.15 * ridge
+    assert [part > 0 for part in result.rows("of which from the seed")[0]] == [0, 0, 1, 0]
 
 
 def test_a_penalty_for_each_coefficient_beats_a_shared_one(experiment):
