@@ -112,12 +112,14 @@ def _better_spline(
     if chosen.error < _CLOSE * problem.total_weight:
         return None
     uneven, rivals = candidates.between.is_uneven, []
+    # Beside a lone hole the adaptive spline is a last resort, as its band there is too narrow.
+    favour = _FAVOUR if candidates.between.is_graded else -math.inf
     for adaptive in (False, True) if uneven else (False,):
         if (splines := splines_for(problem.sample, family, candidates.pins, adaptive)) is None:
             return None
         splines = splines if whiten is None else splines.restated(whiten)
         smooth = smooth_of(splines)
-        rivals.append((smooth.evidence + (_FAVOUR if adaptive else 0), splines, smooth))
+        rivals.append((smooth.evidence + (favour if adaptive else 0), splines, smooth))
     # Across a wide gap, the bends of a cubic are its own and not the data's.
     doubtful = misfits or (uneven and round(chosen.dof) > _QUADRATIC)
     simple = round(chosen.dof) < _QUADRATIC if uneven else round(chosen.dof) <= _SIMPLE
@@ -125,11 +127,13 @@ def _better_spline(
         "Chosen automatically: no simple polynomial is adequate, so this is a smoothing spline, "
         "with λ chosen by evidence (REML)."
     )
-    for _, splines, smooth in sorted(rivals, key=lambda rival: -rival[0]):
+    for merit, splines, smooth in sorted(rivals, key=lambda rival: -rival[0]):
         if not _outdoes(problem, chosen, Fit(smooth.error, smooth.dof), simple, doubtful):
             return None
         if not _swings(splines, smooth.lam):
-            return _smoothed(splines, note, smooth)
+            guess = "Nothing in the data holds the curve in the widest gap in x: add points there."
+            choice = _smoothed(splines, note, smooth)
+            return choice if merit > -math.inf else choice._replace(notes=(note, guess))
     return None
 
 

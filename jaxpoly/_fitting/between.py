@@ -8,6 +8,7 @@ from jaxtyping import Float
 from jaxpoly._inputs import Sample
 
 _POINTS = 100
+_STEP = 12  # the widest gap over the next, in a series that is diluted up to tenfold
 _ROWS = 1000  # of the data, that they are placed among
 
 
@@ -19,11 +20,15 @@ class Between(NamedTuple):
 
     @property
     def is_uneven(self) -> bool:
-        """Whether the gaps grow far beyond the usual one by steps, as in a dilution series."""
+        """Whether one gap dwarfs the usual one, as in a dilution series."""
+        gaps = np.diff(self.levels)
+        return len(gaps) > 1 and bool(gaps.max() > max(gaps.sum() / 5, 3 * np.median(gaps)))
+
+    @property
+    def is_graded(self) -> bool:
+        """Whether the gaps lead up to the widest by steps, so that it is no lone hole."""
         gaps = np.sort(np.diff(self.levels))
-        if len(gaps) < 2:
-            return False
-        return bool(max(gaps.sum() / 5, 3 * np.median(gaps)) < gaps[-1] < 30 * gaps[-2])
+        return len(gaps) > 1 and bool(gaps[-1] < _STEP * gaps[-2])
 
 
 def between(sample: Sample) -> Between:

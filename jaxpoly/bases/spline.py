@@ -22,6 +22,7 @@ FEWEST_KNOTS, _MOST_KNOTS = 3, 2000
 _DEFAULT_KNOTS = (35, 100)  # 3√n, within these limits
 _MOST_PARTS = 4  # into which a gap between two x is cut
 _WIDE = 0.1  # a gap, as a share of the range, that gets a knot however many x there are
+_MOST_GROWTH, _MOST_HALVINGS = 4, 16  # from one part of such a gap to the next, and in all
 _APART = 1e-10  # x that are closer, as a share of their range, get one knot between them
 
 
@@ -50,6 +51,21 @@ def horner(cubics: Float[AnyArray, "powers ... pieces"], piece: AnyArray, t: Any
     for row in cubics[-2::-1]:
         values = values * t + row[..., piece]
     return values
+
+
+def _with_wide_gaps_filled(knots: Float[np.ndarray, " knots"]) -> Float[np.ndarray, " more"]:
+    """Halve each wide gap, and then any that dwarfs a neighbour, so that the curve can bend."""
+    cut = np.diff(knots) > _WIDE * np.ptp(knots)
+    fresh = np.zeros(0)
+    for _ in range(_MOST_HALVINGS):
+        middles = (knots[:-1] + np.diff(knots) / 2)[cut]
+        knots, fresh = np.union1d(knots, middles), np.append(fresh, middles)
+        gaps, is_fresh = np.pad(np.diff(knots), 1, constant_values=np.inf), np.isin(knots, fresh)
+        dwarfs = gaps[1:-1] > _MOST_GROWTH * np.minimum(gaps[:-2], gaps[2:])
+        cut = dwarfs & (is_fresh[:-1] | is_fresh[1:])
+        if not cut.any():
+            break
+    return knots
 
 
 @dataclass(frozen=True)
@@ -117,8 +133,7 @@ class Spline(Bounded):
         count = min(wanted or int(np.clip(3 * math.sqrt(len(x)), *_DEFAULT_KNOTS)), len(levels))
         knots = levels[np.linspace(0, gaps, count).round().astype(int)]
         if self.knots is None:
-            middles = knots[:-1] + np.diff(knots) / 2
-            knots = np.append(knots, middles[np.diff(knots) > _WIDE * np.ptp(knots)])
+            knots = _with_wide_gaps_filled(knots)
         return replace(self, knots=knots)
 
     @cached_property
