@@ -33,6 +33,8 @@ def _is(value: Values, library: str, *classes: str) -> bool:
 def labelled(value: Values) -> Labelled:
     if isinstance(value, Labelled):
         return value
+    if value is None or isinstance(value, np.ndarray):
+        return Labelled(value)
     if _is(value, "pandas", "Series", "DataFrame"):
         return Labelled(value, tuple(Axis(None, index) for index in value.axes))
     if _is(value, "xarray", "DataArray"):

@@ -34,10 +34,10 @@ def _unfold(rule: AnyArray, first: Any, times: Callable[[Any, Any], Any]) -> Any
 
 
 def _values(rule: AnyArray, x: AnyArray) -> Any:
-    return _unfold(rule, namespace(x).ones_like(x), lambda a, p: (x - a) * p)
+    return _unfold(rule, namespace(x).ones(x.shape, x.dtype), lambda a, p: (x - a) * p)
 
 
-_traced_values = jax.jit(_values)  # or a call outside `jit` would compile its loop every time
+_traced_values = jax.jit(_values, inline=True)  # or a call outside `jit` would compile each time
 
 
 def evaluate(

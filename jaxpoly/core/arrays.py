@@ -50,6 +50,14 @@ def put(array: Any, index: Any, values: Any) -> Any:
     return array
 
 
+def add_to(array: Any, index: Any, values: Any) -> Any:
+    """`array[index] += values`, likewise."""
+    if namespace(array) is jnp:
+        return array.at[index].add(values)
+    array[index] += values
+    return array
+
+
 def column_dots(a: Float[AnyArray, "rows *#any"], b: Float[AnyArray, "rows *#any"]) -> Any:
     """Σ a·b over the first axis. XLA fuses the plain form; NumPy would store the product."""
     if namespace(a, b) is jnp:

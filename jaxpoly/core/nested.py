@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Float
 
-from jaxpoly.core.arrays import AnyArray, column_dots, namespace, put
+from jaxpoly.core.arrays import AnyArray, add_to, column_dots, namespace
 from jaxpoly.core.eliminate import directions_of, eliminate
 from jaxpoly.core.step import Step
 
@@ -81,8 +81,8 @@ def _noise(runs: list[Step], z: Float[AnyArray, "terms+1 sets 1"]) -> Noise:
         tested, trained, noisy = products[0], products[1], products[-1]
         ahead = (np.arange(start, size) - np.arange(start, stop)[:, None])[..., None, None]
         shared = noisy * (weight[start:stop, None] * np.where(ahead > 0, 2.0, ahead == 0))
-        variance = put(variance, np.s_[start:], variance[start:] + column_dots(tested, shared))
-        kept = put(kept, np.s_[start:], kept[start:] + column_dots(trained, shared))
+        variance = add_to(variance, np.s_[start:], column_dots(tested, shared))
+        kept = add_to(kept, np.s_[start:], column_dots(trained, shared))
 
     misfits = []
     for run in runs:

@@ -6,9 +6,10 @@ Points are packed as (inputs…, y, √w), and padding has w = 0. `terms` maps t
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from jaxtyping import Float, Int
 
-from jaxpoly.core.arrays import SLAB, AnyArray, column_dots, loop, namespace, put, scan
+from jaxpoly.core.arrays import SLAB, AnyArray, add_to, column_dots, loop, namespace, scan
 
 Terms = Callable[[Float[AnyArray, "inputs *points"]], Float[AnyArray, "terms *points"]]
 
@@ -68,11 +69,13 @@ def gram_blocks(
 
     def add(block: Any, gram: AnyArray) -> AnyArray:
         columns = weighted_columns(terms, points[:, block])
-        columns = put(columns, -1, columns[-1] - column_dots(guess[:, None], columns[:-1]))
+        columns = add_to(columns, -1, -column_dots(guess[:, None], columns[:-1]))
         return gram + columns @ columns.T
 
-    size = len(guess) + 1
-    return loop(used, add, namespace(points).zeros((size, size)))
+    xp, size = namespace(points), len(guess) + 1
+    if xp is np:  # which is quicker with one long block
+        points, used = points.reshape(len(points), 1, -1), 1
+    return loop(used, add, xp.zeros((size, size)))
 
 
 def gram_schmidt(

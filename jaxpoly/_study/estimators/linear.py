@@ -1,6 +1,7 @@
 """Ridge regression, or plain descent stopped early, on a fixed basis: the case tuned hardest."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -83,8 +84,12 @@ class Linear(Estimator):
     def _axis(self) -> str:
         return "lam" if "lam" in self.axes else "step"
 
-    def widths(self, rows: int = 0) -> Int[np.ndarray, " rows"]:
+    @cached_property
+    def sizes(self) -> Int[np.ndarray, " degrees"]:
         return self.family.sizes(self.axes["degree"])
+
+    def widths(self, rows: int) -> Int[np.ndarray, " rows"]:
+        return self.sizes
 
     def settings(self) -> dict[str, Any]:
         return self.space.settings()
@@ -93,10 +98,12 @@ class Linear(Estimator):
         if self._axis == "step":
             return super().heavy_tails()
         degrees, smooth = self.axes["degree"], self.family.smooth
-        return unpenalised_tails(self.source, degrees, self.widths(), self.axes["lam"], smooth)
+        return unpenalised_tails(self.source, degrees, self.sizes, self.axes["lam"], smooth)
 
     def parts(self) -> list[Self]:
         values, width = self.axes[self._axis], min(_WIDEST, _MEANS // self.space.size**2)
+        if len(values) <= width:
+            return [self]
         return [self._with(**{self._axis: values[tile]}) for tile in tiles(len(values), width)]
 
     def _with(self, **axes: np.ndarray) -> Self:
@@ -133,7 +140,7 @@ class Linear(Estimator):
         return chunks.prepare(self.space, sets, levels, self.unit)
 
     def _chunk(self, prepared: chunks.Prepared, plan: Plan, averaged: bool) -> chunks.Chunk:
-        return chunks.reduced(self.space, prepared, plan, self.widths(), averaged)
+        return chunks.reduced(self.space, prepared, plan, self.sizes, averaged)
 
     def tallies(self, prepared: chunks.Prepared, edges: np.ndarray, plan: Plan) -> list[Tally]:
         chunk, values = self._chunk(prepared, plan, self.averaged), self.axes[self._axis]
