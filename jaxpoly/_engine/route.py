@@ -26,8 +26,11 @@ COMPILING = 10**9  # the work that NumPy does while one kernel compiles
 _UNNOTICED = 10**7  # a job this small never compiles, however often it recurs: it would stall
 
 # XLA's library fusions, and its splitting of one operation over threads, are built for large
-# arrays. Each can halve the speed of these small ones.
+# arrays. Each can halve the speed of these small ones. Its older code generator gives programs as
+# quick as the newer one's, in half the time.
 _CPU_OPTIONS = {
+    "xla_cpu_use_fusion_emitters": False,
+    "xla_cpu_prefer_vector_width": 512,
     "xla_cpu_experimental_ynn_fusion_type": "",
     "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
 }

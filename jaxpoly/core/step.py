@@ -50,13 +50,16 @@ def step(
     dots = column_dots(column[:, None], penalty)
     pivot = lead * lead + lam * dots[k]
     pivot = xp.where(pivot == 0, 1, pivot)  # an empty column gets coefficient 0
-
-    # Each later column's projection on this one. λ / pivot can overflow only where the column has
-    # no penalty, and so multiplies zeros.
-    of_dots = xp.minimum(lam / pivot, xp.finfo(dots.dtype).max)
-    shares = of_dots[None] * dots + (lead / pivot)[None] * data_row
     norm = xp.copysign(xp.sqrt(pivot), lead)
-    reflection = Change(column / (lead + norm)[None], norm[None] * shares + data_row)
+
+    def row(under_dots: AnyArray, of_data: AnyArray) -> AnyArray:
+        # λ / pivot can overflow only where the column has no penalty, and so multiplies zeros.
+        of_dots = xp.minimum(lam / under_dots, xp.finfo(dots.dtype).max)
+        return of_dots[None] * dots + of_data[None] * data_row
+
+    # Each later column's projection on this one, and on the reflection's vector.
+    shares = row(pivot, lead / pivot)
+    reflection = Change(column, row(pivot + lead * norm, 1 / norm))
 
     gain, directions = shares[-1], [output[:, k] for output in outputs]
     coefs = [d * gain[None] - output[:, -1] for d, output in zip(directions, outputs, strict=True)]
