@@ -16,10 +16,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks import curves, descent, fitting, studies
+from benchmarks import curves, descent, estimators, fitting, studies
 from benchmarks.job import Job
 
-JOBS = [*studies.JOBS, *fitting.JOBS, *curves.JOBS, *descent.JOBS]
+JOBS = [*studies.JOBS, *estimators.JOBS, *fitting.JOBS, *curves.JOBS, *descent.JOBS]
 PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
 MARK = "<!-- Everything below is written by the benchmark. -->"
 

@@ -75,14 +75,11 @@ def conversion(source: Rule, target: Rule) -> Float[Any, "terms terms *batch"]:
     degree, _, inputs = source.shape[:3]
     if inputs == 1:
         return each[:, :, 0]
-    # A product's part in another has one factor from each input, which is 1 if neither has it.
-    powers = exponents(degree, inputs)
-    whole = np.ones((len(powers), len(powers)))
-    for i, power in enumerate(powers.T):
-        (having,) = np.nonzero(power)
-        whole[:, having] *= each[power[:, None], power[having], i]
-        whole[np.ix_(having, power == 0)] = 0
-    return whole
+    # Column k is a product over its own few factors, and holds only terms in those inputs.
+    powers, used = _factors(degree, inputs)
+    shared = exponents(degree, inputs)[:, used]
+    within = shared.sum(axis=2) == powers.sum(axis=1)[:, None]
+    return np.where(within, each[shared, powers, used].prod(axis=2), 0)
 
 
 @dataclass(frozen=True)

@@ -64,6 +64,16 @@ def design_of(basis: Basis, x: Columns, degree: int, domain: Span, flat: bool) -
     return design.astype(points.dtype)
 
 
+def _plainly_independent(rows: Float[np.ndarray, "*sets rows columns"]) -> bool:
+    """Whether no singular value is near 0. Cholesky's test takes a tenth of the time of an SVD."""
+    gram = rows @ rows.mT
+    margin = 1e-10 * np.einsum("...ii->...", gram)[..., None, None] * np.eye(rows.shape[-2])
+    try:
+        return bool(np.isfinite(np.linalg.cholesky(gram - margin)).all())
+    except np.linalg.LinAlgError:
+        return False
+
+
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True, eq=False)
 class Space(HoldsFunctions):
@@ -207,7 +217,10 @@ class Space(HoldsFunctions):
     ) -> Int[Any, " *sets"]:
         """How many of the first terms, whose triangle is R, the points x determine."""
         n = x.shape[-1]
-        return np.linalg.matrix_rank(self._comparable(R[..., :n, :]), rtol=1e-14 * max(10, n**0.5))
+        R = self._comparable(R[..., :n, :])
+        if _plainly_independent(R):
+            return np.full(R.shape[:-2], R.shape[-2])
+        return np.linalg.matrix_rank(R, rtol=1e-14 * max(10, n**0.5))
 
     def _comparable(self, R: np.ndarray) -> np.ndarray:
         """Columns on one scale, so that one which is small only in its units still counts."""
