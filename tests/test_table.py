@@ -7,6 +7,7 @@ import os
 import sys
 import zipfile
 from datetime import date, datetime, time, timedelta
+from pathlib import Path
 
 import numpy as np
 import openpyxl
@@ -68,6 +69,7 @@ SPELLINGS = {
     "thousands commas": CLEAN.replace("-1200.5", '"-1,200.5"'),
     "thousands spaces": "x;y\n1,5;-1\xa0200,5\n2;4\n3,25;6".encode("cp1252"),
     "typographic minus": CLEAN.replace("-", "\u2212"),
+    "fullwidth digits": CLEAN.replace("1.5", "１．５"),
     "exponents": "x,y\n15E-1,-1.2005D+03\n2.,+4\n.325e1,6\n",
     "aligned": "   x\t y\n 1.5   -1200.5 \n  2  4\n3.25 6\n",
     "space after comma": CLEAN.replace(",", ", "),
@@ -192,6 +194,17 @@ ROWS_KEPT = {
     "a line of settings like the data": ("3,2 / x,y / 1,2 / 2,4 / 4,7", XS[:3]),
     "a repeated header": ("x,y / 1,2 / x,y / 2,4 / 4,7 / x,y / 1,3", [1, 2, 4, 1]),
     "settings below": ("x,y / 1,2 / 2,4 /  / Name,Rig" + " / gain,7" * 30, XS[:2]),
+    "a sum of three rows": ("id;x;y / A;1;10,2 / B;2;19,9 / C;4;33 / Summe;7;63,1", XS[:3]),
+    "a maximum": (LINE + " / Max,11,22.9", XS),
+    "an unknown near the mean": ("c,x / 1,0.11 / 2,0.21 / 4,0.43 / ?,0.3", [0.11, 0.21, 0.43, 0.3]),
+    "a word for a value": ("c,x,site,note / 1,1,a,ok / ND,2,b,cloudy / 4,4,c,ok", XS[:3]),
+    "readings like years": ("x,y / 1900,2000 / 2200,2350 / 2500,2700", [1900, 2200, 2500]),
+    "a remark below the first row": ("x,y,z / 1,1, / heater on / 2,5,1 / 4,7,1", XS[:3]),
+    "a word below a commented header": ("# c,x / blank,1 / 1,2 / 2,4", XS[:3]),
+    "a word below a comment": ("c,x / # new / blank,1 / 1,2 / 2,4", XS[:3]),
+    "settings above a commented header": ("Day,2024-01-05 / n,3 /  / # x,y / 1,2 / 2,4", XS[:2]),
+    "units below a commented header": ("# x,y / s,mV / 1,2 / 2,4", XS[:2]),
+    "no x in a row set apart": ("t,x / 1,1 / 2,2 /  / NA,4", XS[:3]),
     "a ruled header": ("x y / --- --- / 1 2 / 2 4", XS[:2]),
 }
 
@@ -202,11 +215,37 @@ def test_which_rows_are_data(read, content, expected):
 
 
 @pytest.mark.parametrize(
+    ("name", "column", "expected"),
+    [
+        ("world_bank", "1961", [np.nan, 22.3, 5.1, 1439]),
+        ("eurostat", "2019", [4.8, 5.5, 5.2, 7.1]),
+        ("weather_station", "tmax", [8.4, 3.2, 7.7, 18.9]),
+        ("river_gauge", "149_00060", [5230, np.nan, 4810, 4700]),
+        ("price_index", "Verbraucherpreisindex", [61.9, 65, 67.9]),
+        ("commented_names", "TG", [-49, -18, -26]),
+        ("logger_events", 3, [21.5, 22.1, 22.9, np.nan]),
+        ("labview", "Voltage", [1.25, 1.31, 1.29]),
+        ("scope_settings", "CH1", [0.24, 0.32, 0.4]),
+        ("scope_channels", "2", [np.nan, 2.5, 2.6, 2.7]),
+        ("spectrum", 2, [0.11, 0.12, 0.14]),
+        ("plate", "2", [0.11, 0.12, 0.1]),
+        ("growth_curves", "A1", [0.09, 0.11, 0.15]),
+        ("qpcr", "CT", [np.nan, 33.1, 29.8, 26.4]),
+        ("prices", "Close", [181.18, 181.91, 192.53]),
+    ],
+)
+def test_layouts_of_agencies_and_instruments(name, column, expected):
+    table = read_table(Path(__file__).parent / "data" / "tables" / f"{name}.txt")
+    assert_array_equal(table.column(column, missing="drop"), expected)
+
+
+@pytest.mark.parametrize(
     ("content", "doubt", "rows"),
     [
         (LINE + " / Total,99,99", "row 7 is named as a summary", (2, 6)),
         ("x,y / 1,2 / 2,4 / 4,7 / 7,9 / 14,22", "row 6 may be the sum", (2, 5)),
         (LINE + " / Check,5,10.68", "row 7 may be the mean", (2, 6)),
+        ("x,y / 1,2 / t,u / 2,4 / 4,7", "second table may start at row 4", (2, 2)),
         ("x,y / 1,2 / 2,4 / t,u / 4,7 / 7,9", "second table may start at row 5", (2, 3)),
         ("x,y / 1,2 / 2,4 / 4,7 / Dark / 1,0 / 2,0", "second table may start at row 6", (2, 4)),
     ],
@@ -222,7 +261,7 @@ def test_two_readings_are_a_question_that_rows_settles(read, content, doubt, row
     ("content", "options", "labels", "first"),
     [
         ("depth,2020 / 1,2 / 2,4", {}, ["depth", "2020"], [1, 2]),
-        ("Lake,Ness / depth,2020 / 1,2 / 2,4", {}, ["depth", "2020"], [1, 2]),
+        ("Lake,Ness / depth,2020 / 1,2 / 2,4", {"header": 2}, ["depth", "2020"], [1, 2]),
         ("2020,2010 / 1,2 / 2,4", {}, ["2020", "2010"], [1, 2]),
         ("2000,2010 / 2001,1990", {}, ["column 1", "column 2"], [2000, 2001]),
         (",0,1 / 0,1,2 / 1,3,4", {}, ["0", "1"], [1, 3]),
@@ -239,7 +278,7 @@ def test_two_readings_are_a_question_that_rows_settles(read, content, doubt, row
         ("Rig,B / t (s),v (m/s) / 1,2 / 2,4", {}, ["t (s)", "v (m/s)"], [1, 2]),
         ("peak area  dose rate / 1 2 / 2 4", {}, ["peak area", "dose rate"], [1, 2]),
         ("a,b / $1.50,1e3 Pa / $2,2.5 Pa", {}, ["a ($)", "b (Pa)"], [1.5, 2]),
-        ("n,t,u / RN,TS,Volts / A,1,2 / B,2,4", {}, ["t", "u (Volts)"], [1, 2]),
+        ("n,t,u / RN,TS,Volts / A,1,2 / B,2,4", {}, ["t (TS)", "u (Volts)"], [1, 2]),
         ("t,u / 15s,14n / 1,2 / 2,4", {}, ["t", "u"], [1, 2]),
         ("#,t,u,event / 1,1,2,on / 2,2,4, / 3,4,7,", {}, ["t", "u"], [1, 2, 4]),
         ("points;2 / DATA / 1;2 / 2;4", {}, ["column 1", "column 2"], [1, 2]),
@@ -318,6 +357,8 @@ def test_decimal_mark(read, content, options, expected):
         (["1 Feb 2024", "02-Feb-24"], "2024-02-01"),
         (["February 1st, 2024 12:30 AM", "Feb 2, 2024"], "2024-02-01T00:30"),
         (["2024-02-01T00:00:01.5-03:30", "2024-02-02T00:00Z"], "2024-02-01T03:30:01.5"),
+        (["Thu, 1 Feb 2024 1:05:00.5 PM UTC", "2 Feb 2024"], "2024-02-01T13:05:00.5"),
+        (["01/02/2024", "13/02/2024 00:30"], "2024-02-01"),
         (["2024-02", "2024-03"], "2024-02-01"),
     ],
 )
@@ -349,6 +390,10 @@ def test_date_order_option_and_gaps(read):
         ('x,y,note\n1,2,"open\n3,4,b\n5,6,c\n', "row 2: a quote is not closed"),
         ("x,y\n1 kg,1\n900 g,2\n", "row 2, column 'x': '1 kg' is not a number"),
         ("well,1,2,3\nA,0.5,0.6,0.8\nB,0.1,0.2,0.4\n", "row 1 may be names or data.*--header 1"),
+        ("x,y\nblank,2000\n1,3000\n2,4000\n", "row 2 may be names or data.*--header 2"),
+        ("t,v\n0,1\n1,3\n2,5\nf,g,p\n10,7,1\n20,8,2\n30,9,3\n", "end at row 4.*--rows 6:"),
+        ("x,y\n2024-02-28,1\n2024-02-29,1\ntoday,2\n", "row 4.*not a date"),
+        ("blank,0.002\n1,0.11\n2,0.21\n", "row 1 may be names or data.*--header 0"),
         ("", "empty"),
         ("x,y\n", "no rows of numbers"),
         (bytes(range(256)) * 4, "not text"),

@@ -1,7 +1,7 @@
 """Read users' data files as columns of numbers and dates, and write results as CSV.
 
-`text` and `workbook` split a file into `cells`. `layout` finds the header and the first row of
-data, `rows` and `totals` decide which of the rest belong, and `columns` turns cells into values.
+`text` and `workbook` split a file into `cells`. `layout` finds the data's shape and their header,
+`rows` and `totals` decide which rows belong, and `columns` and `values` turn cells into numbers.
 """
 
 from .reader import Table, read_table

@@ -13,11 +13,12 @@ import pandas as pd
 from . import sources
 from .cells import HEAD_ROWS
 from .columns import Column, kind_and_unit
-from .layout import Split, check_widths, lay_out, names_and_units
+from .layout import Layout, Split, lay_out, names_and_units
 from .rows import without_footer, without_text
 from .sources import Options
 from .text import TextFile
 from .totals import without_totals
+from .values import to_numbers
 from .workbook import read_sheet
 
 _INDEX_NAMES = ("", "#", "rownames", "row.names", "unnamed: 0")
@@ -109,25 +110,26 @@ def _from_arrays(arrays: list[tuple[str, np.ndarray]], options: Options, notes: 
 
 
 def _from_cells(split: Split, text: TextFile | None, options: Options, notes: list[str]) -> Table:
-    shape, first, lines, mark = lay_out(split, text, options)
-    number, names, units = names_and_units(lines, shape, text, bool(options.header))
-    is_long = text and text.lines(HEAD_ROWS) and (mark := mark or text.only_mark())
-    # The shape is known by now, so pandas can parse as it splits.
-    if text and is_long and not options.verbatim:
-        split = partial(text.split, kinds=shape.kinds, mark=mark)
-    frame = split(first, options.last)
+    layout = lay_out(split, text, options)
+    shape, mark = layout.shape, options.decimal or _decimal_mark(layout)
+    header, names, units = names_and_units(layout, text, options.header)
+    decimal = options.decimal
+    if text and text.lines(HEAD_ROWS) and (mark or text.only_mark()):
+        decimal = mark = mark or "."
+        if not options.verbatim:  # in a long file, pandas can now parse as it splits
+            split = partial(text.split, kinds=shape.kinds, mark=mark)
+    frame = split(layout.data[0].number, options.last)
     frame = frame.reindex(columns=range(max(len(names), len(shape.kinds), frame.shape[1])))
-    frame = without_text(frame, shape, lines, options.guess, notes)
+    frame = without_text(frame, shape, layout.lines, options.guess, notes)
     if options.guess:
         frame = without_footer(without_totals(frame, shape, mark or ".", notes), shape, notes)
     if frame.empty:
         raise ValueError("found no rows of numbers")
     if text:
-        check_widths(text, frame, shape, number, names)
+        names = text.align(frame, shape, header, names)
 
     columns: list[Column] = []
-    decimal = mark if is_long else options.decimal
-    file_mark = mark or (None if text and text.delimiter == ";" else "")
+    file_mark = None if not mark and text and text.delimiter == ";" else mark
     for j, name, unit in zip_longest(frame, names, units[: len(names)], fillvalue=""):
         if name or j in shape.columns or (frame[j].notna() & (frame[j] != "")).any():
             kind, own_unit = kind_and_unit(frame[j])
@@ -137,5 +139,14 @@ def _from_cells(split: Split, text: TextFile | None, options: Options, notes: li
             choice = options.dates if kind == "date" else decimal
             title = name or f"column {len(columns) + 1}"
             columns.append(Column(title, frame[j], kind, own_unit or unit, choice, file_mark))
-    named = f"names from row {number}" if names else "no header"
+    named = f"names from row {header}" if names else "no header"
     return Table(f"rows {frame.index[0]}:{frame.index[-1]}, with {named}", notes, columns)
+
+
+def _decimal_mark(layout: Layout) -> str:
+    """The mark that the first values prove, if any: `1,5` proves one, but `1,234` does not."""
+    cells = [cell for row in layout.data for cell in layout.shape.cells(row)][:HEAD_ROWS]
+    point, comma = np.isfinite(to_numbers(cells, ".")), np.isfinite(to_numbers(cells, ","))
+    if any(point & ~comma) == any(comma & ~point):
+        return ""
+    return "." if any(point & ~comma) else ","
