@@ -339,6 +339,7 @@ def test_times_are_seconds(read, cell, seconds):
         ("x\n1.5\n2\n", {}, [1.5, 2]),
         ("2020. 1\n2021. 2\n", {}, [2020, 2021]),
         ("2020 -1\n2021 -2\n", {}, [2020, 2021]),
+        ("x,y\n1e−3,1\n2e−3,2\n", {}, [0.001, 0.002]),
         ("7", {}, [7]),
     ],
 )
@@ -394,6 +395,7 @@ def test_date_order_option_and_gaps(read):
         ("t,v\n0,1\n1,3\n2,5\nf,g,p\n10,7,1\n20,8,2\n30,9,3\n", "end at row 4.*--rows 6:"),
         ("x,y\n2024-02-28,1\n2024-02-29,1\ntoday,2\n", "row 4.*not a date"),
         ("blank,0.002\n1,0.11\n2,0.21\n", "row 1 may be names or data.*--header 0"),
+        ("x,y\n13/02/2024,1\n14/02/2024,1\n1O/02/2024,2\n", "row 4.*not a date"),
         ("", "empty"),
         ("x,y\n", "no rows of numbers"),
         (bytes(range(256)) * 4, "not text"),

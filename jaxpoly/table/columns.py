@@ -11,7 +11,7 @@ from .cells import kind_of, tidy
 from .values import iso_dates, to_dates, to_numbers, to_seconds
 
 _OUT_OF_RANGE = re.compile(r"[<>≤≥].*|(?![+-]?inf)\D+", re.I)  # `<0.01` or `OVER`, not `1O.5`
-_UNIT = re.compile(r"([$€£]).*|.*?\d\.?\s?(?![eEdD][-+]?\d)((?:[^\W\d_]|[%‰°$€£])\S*)")
+_UNIT = re.compile(r"([$€£]).*|.*?\d\.?\s?(?![eEdD]\W?\d)((?:[^\W\d_]|[%‰°$€£])\S*)")
 _SAMPLE = 200  # the kind of a column is judged from this many cells, spread over its length
 _MOST_NOTES = 20
 

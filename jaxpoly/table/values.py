@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from .cells import TIME
+from .cells import TIME, kind_of
 
 _TYPOGRAPHY = str.maketrans("−–－．\xa0\u202f\u2009’dD０１２３４５６７８９", "---.   'ee0123456789")
 _THOUSANDS = r"[+-]?[1-9]\d{0,2}([, '])\d{3}(\1\d{3})*(\.\d*)?([eE][+-]?\d+)?"
@@ -44,6 +44,7 @@ def to_dates(cells: np.ndarray, orders: list[str]) -> dict[str, np.ndarray]:
     """Dates in each order. Formats are spelled out, or pandas would swap what does not fit."""
     parts = pd.Series(cells, dtype=object).str.extract(r"(?i)(.*?)(?:[t, ]+(\d\d?:\d\d.*))?$")
     day_places, days = _distinct(parts[0].to_numpy())
+    days = days.where(days.map(kind_of) == "date", "")  # or `1O/02/2024` would be the 1st
     days = days.str.replace(r"^(mon|tue|wed|thu|fri|sat|sun)\w*", "", regex=True)
     days = days.str.findall(r"\d+|\b[a-z]{3}").str.join(" ")  # `February 1st` is `feb 1`
     clock_places, clocks = _distinct(parts[1].to_numpy(object, na_value="0:00"))
