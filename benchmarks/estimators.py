@@ -88,9 +88,9 @@ JOBS = [
     Job("Tuned by leave-one-out: 1,000 sets × 25 points × 13 × 22", tuned, (1000,)),
     *(
         Job(
-            f"random features: 200 sets × 50 points × 30 widths, {d} in",
+            f"random features: 600 sets × 50 points × 30 widths, {d} in",
             random_features,
-            (200, d),
+            (600, d),
             tolerance=1e-6,
         )
         for d in (1, 10)

@@ -89,6 +89,19 @@ def test_variance_is_split_among_inputs_noise_and_seed():
     assert sum(found).item() == pytest.approx(scores.variance.item())
 
 
+def test_a_small_share_of_noise_is_found_beside_a_large_one_of_the_seed():
+    def shaky(key, x, y, x_test):
+        return jnp.full(len(x_test), y.mean() + 3 * jax.random.normal(key))
+
+    scores = jp.bias_variance(sine, x=AT[:10], noise=0.5, estimator=shaky, datasets=4000).scores
+    found = [scores.variance_noise, scores.variance_seed]
+    np.testing.assert_allclose(found, [0.25 / 10, 9], rtol=0.25)
+
+
+def test_one_data_set_has_no_degrees_of_freedom_to_show():
+    assert jp.bias_variance(sine, noise=0.3, estimator=Ridge(), datasets=1).scores.dof.isnull()
+
+
 def test_a_random_regressor_is_seeded_by_the_study():
     def study(seed):
         trees = ExtraTreesRegressor(1)
@@ -146,19 +159,19 @@ def test_a_random_start_is_variance_from_the_seed():
     assert scores.variance_seed[1] < scores.variance_seed[0] / 3
 
 
-@pytest.mark.parametrize("xp", [jnp, np])
-def test_random_features_equal_a_loop_of_fits_on_both_sides_of_interpolation(xp):
+@pytest.mark.parametrize(("xp", "least"), [(jnp, 0), (np, 0), (jnp, 1e-7)])
+def test_random_features_equal_a_loop_of_fits_on_both_sides_of_interpolation(xp, least):
     def make(key):
         return jax.random.normal(key, (2, 30))
 
     def waves(parameters, x):
         return xp.cos(20 * x[:, None] * parameters[0] + parameters[1])
 
-    grid = {"degrees": [4, 30], "lams": [0, 1e-2], "test": AT, "seed": 3}
+    grid = {"degrees": [4, 30], "lams": [least, 1e-2], "test": AT, "seed": 3}
     scores = jp.bias_variance(sine, basis=jp.Features(waves, draw=make), **grid, **GIVEN).scores
     with float64():
         drawn = [np.asarray(make(jax.random.fold_in(jax.random.key(3), i))) for i in range(45)]
-    for degree, lam in ((4, 0), (30, 0), (30, 1e-2)):
+    for degree, lam in ((4, least), (30, least), (30, 1e-2)):
         fits = []
         for parameters, x, y in zip(drawn, X, Y, strict=True):
             A, new = (
@@ -244,6 +257,9 @@ def test_a_saved_study_keeps_its_settings_and_a_damaged_one_is_refused(tmp_path)
         ({"estimator": knn, "grid": {"n": [1]}}, "cannot have the key"),
         ({"estimator": knn, "grid": {"k": [1, 1]}}, "different values"),
         ({"estimator": knn, "degrees": 3}, "use grid"),
+        ({"estimator": knn, "grid": {"mean": [1]}}, "cannot have the key"),
+        ({"estimator": knn, "basis": "legendre"}, "do not apply"),
+        ({"estimator": jp.Tuned(), "basis": jp.Features(abs, draw=abs)}, "ridge alone"),
         ({"grid": {"k": [1]}}, "use degrees and lams"),
         ({"estimator": knn, "grid": {"k": range(1, 9999)}}, "limit"),
         ({"estimator": jp.Tuned(), "x": AT, "exact": True}, "exact=True"),

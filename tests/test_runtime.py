@@ -83,7 +83,8 @@ with jp.compiling(True):
 assert len(used) == 3
 """
     shared = result(python(script, XLA_FLAGS="--xla_force_host_platform_device_count=3"))
-    np.testing.assert_allclose(shared, eval(STUDY).to_dataarray(), rtol=1e-10)
+    with jp.compiling(True):
+        np.testing.assert_allclose(shared, eval(STUDY).to_dataarray(), rtol=1e-10)
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")

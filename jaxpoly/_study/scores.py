@@ -87,19 +87,25 @@ def _errors(part: Part, level: Level) -> dict[str, Cells]:
 def _sources(part: Part, level: Level, variance: Cells) -> dict[str, Cells]:
     """NaN where the data sets cannot tell inputs from noise. Estimates are kept in order."""
     measured = {name: part.groups.mean(values) for name, values in part.groups.others.items()}
+    paired = measured.get("paired", 1)  # an odd data set out has no partner
     if "noise" in measured:
         at_one_x = level.scale * measured["noise"]
     elif part.estimator.source.fixed_x is not None:
         at_one_x = variance
     else:
-        at_one_x = np.minimum(measured.get("at_one_x", np.nan), variance)
+        at_one_x = np.minimum(measured.get("at_one_x", np.nan) / paired, variance)
     seed = measured["seed"] / measured["reseeded"] if "seed" in measured else 0
+    if "noise_alone" in measured:  # few data sets measure these two, so only their ratio is used
+        both = seed + np.maximum(measured["noise_alone"], 0) / measured["reseeded"]
+        seed = at_one_x * seed / (both + np.finfo(float).tiny)
     seed = np.minimum(seed, np.fmin(at_one_x, variance))
     scores = {
         "variance_inputs": variance - at_one_x,
         "variance_noise": at_one_x - seed,
         "variance_seed": seed,
     }
+    if "dof" in measured:
+        scores["dof"] = measured["dof"] / paired
     if "train" in measured:
         noisy = level.scale * measured["train_noise"] if "train_noise" in measured else 0
         scores["train"] = np.maximum(measured["train"] + noisy, 0)
@@ -122,17 +128,16 @@ def outcome_of(estimator: Estimator, parts: list[Part], level: Level) -> Outcome
     each = [_errors(part, level) for part in parts]
     each = [s | _sources(part, level, s["variance"]) for part, s in zip(parts, each, strict=True)]
     scores = {name: joined([s[name] for s in each]) for name in each[0]}
-    others = {
-        name: joined([part.groups.mean(part.groups.others[name]) for part in parts])
-        for name in ("dof", "deficient")
-        if name in parts[0].groups.others
-    }
+    others = {"dof": scores.pop("dof")} if "dof" in scores else {}  # which has no unit
+    deficient = np.zeros(estimator.shape, bool)
+    if "deficient" in parts[0].groups.others:
+        deficient = joined([p.groups.mean(p.groups.others["deficient"]) for p in parts]) > 0
     infinite, erratic = (cells & (level.variance > 0) for cells in estimator.heavy_tails())
     for name in scores.keys() - {"noise", "train", "variance_seed"}:
         grows = name in ("variance", "variance_noise", "error")
         scores[name] = np.where(infinite, np.inf if grows else np.nan, scores[name])
 
-    deficient, error = others.pop("deficient", np.zeros(estimator.shape)) > 0, scores["error"]
+    error = scores["error"]
     failed = np.zeros(estimator.shape, bool)
     failed.flat[list(parts[0].failures)] = True
     unsettled = (joined([_unsettled(part, level) for part in parts]) | erratic | infinite) & ~failed

@@ -33,7 +33,11 @@ _MOST_DEFAULT_TERMS = 64
 # Test points in a sample, for fits that are held as coefficients and as predictions.
 _MANY_POINTS, _FEW_POINTS = 2**16, 1024
 _POOLED = 4096  # points that a spline's knots are placed among
-_RESERVED = "n noise noise_level error variance bias2 train dof best failed x fit"
+_RESERVED = (  # names in a study's scores and profiles
+    "n noise noise_level error variance bias2 train dof best failed near_best unsettled "
+    "rank_deficient error_se variance_se bias2_se bias2_unbiased bias2_unbiased_se "
+    "variance_inputs variance_noise variance_seed x point panel fit fits mean truth"
+)
 
 
 class Recipe(NamedTuple):
@@ -64,6 +68,10 @@ class Recipe(NamedTuple):
             )
         if not on_a_basis and (self.degrees is not None or self.lams is not None):
             raise ValueError("degrees and lams do not apply to your own estimator; use grid")
+        if not on_a_basis and (self.basis != "scaled" or self.penalize_intercept):
+            raise ValueError("basis and penalize_intercept do not apply to your own estimator")
+        if self.estimator is not None and getattr(self.basis, "draw", None) is not None:
+            raise ValueError("random features are studied with ridge alone; leave estimator out")
         if not (
             on_a_basis or hasattr(self.estimator, "predict") or callable(self.estimator)
         ) or isinstance(self.estimator, type):

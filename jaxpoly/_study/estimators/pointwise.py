@@ -109,10 +109,14 @@ class Pointwise(Estimator):
     def prepare(self, sets: DataSets, plan: Plan) -> Started:
         # Any eight places in a row are a fair sample of the inputs, even of Sobol's.
         (again,) = np.nonzero((sets.places // 8 % _RESEEDED == 0) & self.random)
+        levels, other_seeds = None, sets.numbers[again] + _OTHER_SEED
+        if isinstance(self.source, Designed):  # the two sets on one x swap their seeds
+            pairs = again[sets.places[again] % 2 == 1, None] + [-1, 0]
+            again, other_seeds = pairs.ravel(), sets.numbers[pairs[:, ::-1].ravel()]
+            levels = self.source.level(sets.x)
         order = np.append(np.arange(len(sets.y)), again)
-        seeds = np.append(sets.numbers, sets.numbers[again] + _OTHER_SEED)
+        seeds = np.append(sets.numbers, other_seeds)
         job = Job(sets.x[:, order], sets.y[order], seeds, self.measure.points.x)
-        levels = self.source.level(sets.x) if isinstance(self.source, Designed) else None
         return Started(sets, again, levels, self.start(job, plan))
 
     def tallies(self, started: Started, edges: np.ndarray, plan: Plan) -> list[Tally]:
@@ -127,6 +131,12 @@ class Pointwise(Estimator):
             scores["reseeded"][again] = 1
         if levels is not None:
             scores |= self._from_pairs(u, own, sets, levels)
+        if levels is not None and self.random:
+            # What another draw of the noise changes under both seeds owes nothing to the seed.
+            first, second, swapped = again[::2], again[1::2], u[len(sets.y) :]
+            changes = u[second] - swapped[::2], swapped[1::2] - u[first]
+            scores["noise_alone"] = np.zeros((len(sets.y), self.cells))
+            scores["noise_alone"][second] = np.einsum("scp,scp->sc", *changes)
 
         tallies = []
         for batch in map(slice, edges[:-1], edges[1:]):
@@ -146,12 +156,13 @@ class Pointwise(Estimator):
         The degrees of freedom are Σ Cov(fitᵢ, yᵢ) / σᵢ², which for a linear fit is the hat's trace.
         """
         (second,) = np.nonzero(sets.places % 2)
-        at_one_x, dof = np.zeros((2, len(sets.y), self.cells))
+        at_one_x, dof, paired = np.zeros((3, len(sets.y), self.cells))
+        paired[second] = 2
         at_one_x[second] = _squares(u[second] - u[second - 1])
         with np.errstate(divide="ignore"):
             change = (sets.y[second] - sets.y[second - 1]) / levels[second] / levels[second]
         dof[second] = np.einsum("scn,sn->sc", own[second] - own[second - 1], change)
-        return {"at_one_x": at_one_x, "dof": dof}
+        return {"at_one_x": at_one_x, "dof": dof, "paired": paired}
 
     def curves(self, sets: DataSets, x: Columns, averaged: bool) -> Curves:
         job = Job(sets.x, sets.y, sets.numbers, x)

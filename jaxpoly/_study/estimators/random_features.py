@@ -8,7 +8,8 @@ from typing import Any
 
 import jax
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Int
+from scipy.linalg import lapack
 
 from jaxpoly._study.estimators import batched
 from jaxpoly._study.estimators.base import Plan
@@ -20,6 +21,8 @@ from jaxpoly.core.smoother import ridge_smoother
 from jaxpoly.core.triangle import triangle
 
 _WIDTH = 4  # data sets whose features are drawn in one call
+_BLOCK = 16  # columns that LAPACK reflects at a time
+_SVD_COST = 100  # of an SVD of m rows and more columns, in m³ operations of a blocked QR
 
 
 def drawn_features(basis: Features, key: jax.Array, x: Any) -> Float[Any, "n features"]:
@@ -77,14 +80,46 @@ class RandomFeatures(Pointwise):
         own = features[:, -n:, : degrees.max()]
         if not np.isfinite(own).all():
             raise ValueError(f"basis {self.basis} must give finite terms, but gave NaN or inf")
-        R = triangle(np.dstack([np.ones((sets, n, constant)), own, y]))[:, :n]
-        coef = np.zeros((sets, len(degrees), len(lams), R.shape[2] - 1))
-        for row, size in enumerate((degrees + constant).tolist()):
-            with np.errstate(all="ignore"):
-                smoother, _ = ridge_smoother(
-                    R[:, :size, :size], R[:, :size, -1], lams, None, self.free
-                )
-            coef[:, row, :, :size] = smoother.coef()
+        problems = np.dstack([np.ones((sets, n, constant)), own, y])
+        coef = _ridge(problems, degrees + constant, lams, self.free)
         coef = coef.reshape(sets, self.cells, -1)
         values = coef[..., constant:] @ features[..., : degrees.max()].mT
         return Predictions(values + coef[..., :constant].sum(axis=2, keepdims=True), {})
+
+
+def _ridge(
+    problems: Float[np.ndarray, "sets n terms+1"],
+    sizes: Int[np.ndarray, " widths"],
+    lams: Float[np.ndarray, " lams"],
+    free: int,
+) -> Float[np.ndarray, "sets widths lams terms"]:
+    """One SVD for each width serves every λ, and one QR for each λ serves every width."""
+    sets, n, terms = problems[..., :-1].shape
+    coef = np.zeros((sets, len(sizes), len(lams), terms))
+    if len(lams) * 2 * n * terms**2 < _SVD_COST * (np.minimum(sizes, n) ** 3).sum():
+        # Below this, λ cannot hold the directions that rounding alone has made.
+        least = np.finfo(float).eps * (problems[..., :-1] ** 2).sum(axis=1).max()
+        if lams.min() > least:
+            for i, j in np.ndindex(sets, len(lams)):
+                coef[i, :, j] = _every_width(problems[i], sizes, lams[j], free)
+            return coef
+    R = triangle(problems)[:, :n]
+    for row, size in enumerate(sizes.tolist()):
+        with np.errstate(all="ignore"):
+            smoother, _ = ridge_smoother(R[:, :size, :size], R[:, :size, -1], lams, None, free)
+        coef[:, row, :, :size] = smoother.coef()
+    return coef
+
+
+def _every_width(
+    problem: Float[np.ndarray, "n terms+1"],
+    sizes: Int[np.ndarray, " widths"],
+    lam: float,
+    free: int,
+) -> Float[np.ndarray, "widths terms"]:
+    """The triangle of √λ I over [Φ y] holds that of each narrower Φ in its corner."""
+    places = np.arange(problem.shape[1])
+    penalty = np.diag(np.sqrt(lam) * (places >= free)).T  # in the order that LAPACK takes
+    R = lapack.dtpqrt(0, min(_BLOCK, len(places)), penalty, problem, overwrite_a=True)[0]
+    sides = np.where(places < sizes[:, None], R[:, -1], 0)
+    return lapack.dtrtrs(R, sides.T)[0].T[:, :-1]
