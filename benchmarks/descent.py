@@ -45,6 +45,7 @@ JOBS = [
         adam_grid,
         (n, n < 10_000),
         tolerance=1e-6,
+        compiles=False,
         flops=200 * 5000 * (4 * 10**2 + 15 * 10),
     )
     for n in (1000, 100_000)

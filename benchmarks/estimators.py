@@ -84,7 +84,12 @@ def designed(count):
 
 JOBS = [
     Job("designed: the default study, 2,000 sets × 25 × 16 × 37", designed, (2000,), 2000 * 592),
-    Job("JAX estimator: neighbours, 2,000 sets × 50 points × 6 k", neighbours, (2000,)),
+    Job(
+        "JAX estimator: neighbours, 10,000 sets × 50 points × 6 k",
+        neighbours,
+        (10_000,),
+        compiles=False,
+    ),
     Job("Tuned by leave-one-out: 1,000 sets × 25 points × 13 × 22", tuned, (1000,)),
     *(
         Job(
@@ -92,6 +97,7 @@ JOBS = [
             random_features,
             (600, d),
             tolerance=1e-6,
+            compiles=False,
         )
         for d in (1, 10)
     ),

@@ -3,7 +3,6 @@
 A job imports its own peers, so that they do not count towards the memory of other jobs.
 """
 
-import os
 import subprocess
 import sys
 import tempfile
@@ -34,6 +33,43 @@ def leave_one_out(n):
     yield {
         "jaxpoly": lambda: jp.sweep(x, y, range(1, 16), lams, domain=(0, 1)).scores.loo,
         "RidgeCV for each degree": ridge_cv,
+    }
+
+
+def wide_sweep(n, columns):
+    from sklearn.linear_model import RidgeCV
+
+    (X, y), lams = noisy_sine(n, columns), np.geomspace(1e-2, 1e3, 23)
+    y, model = y[:, 0], RidgeCV(lams, store_cv_results=True)
+    yield {
+        "jaxpoly": lambda: jp.sweep(X, y, lams=lams, basis=jp.Features()).scores.loo[-1],
+        "RidgeCV": lambda: model.fit(X, y).cv_results_.mean(0),
+    }
+
+
+def dummy_columns(n):
+    from sklearn.linear_model import RidgeCV
+    from sklearn.preprocessing import PolynomialFeatures
+
+    (X, y), lams = noisy_sine(n, 4), np.geomspace(1e-4, 10, 23)
+    X[:, 2:] = np.eye(3)[np.arange(n) % 3, 1:]
+    y, model = y.sum(axis=1), RidgeCV(lams, store_cv_results=True)
+
+    def ridge_cv():
+        designs = (PolynomialFeatures(d, include_bias=False).fit_transform(X) for d in range(1, 5))
+        return [model.fit(design, y).cv_results_.mean(0) for design in designs]
+
+    yield {
+        "jaxpoly": lambda: jp.sweep(X, y, range(1, 5), lams, basis="monomial").scores.loo,
+        "RidgeCV for each degree": ridge_cv,
+    }
+
+
+def wide_solve(n, columns):
+    X, y = noisy_sine(n, columns)
+    yield {
+        "jaxpoly": lambda: jp.solve(X, y[:, 0]),
+        "NumPy lstsq": lambda: np.linalg.lstsq(X, y[:, 0])[0],
     }
 
 
@@ -198,10 +234,7 @@ def command_line():
         np.savetxt(path, np.transpose(noisy_sine(50)), delimiter=",")
 
         def python(*arguments):
-            environment = os.environ | {"XDG_CACHE_HOME": folder}
-            subprocess.run(
-                [sys.executable, *arguments], env=environment, check=True, capture_output=True
-            )
+            subprocess.run([sys.executable, *arguments], check=True, capture_output=True)
             return np.nan
 
         yield {
@@ -221,9 +254,12 @@ JOBS = [
         )
         for n in (53, 10_000, 100_003)
     ),
+    Job("wide sweep: 200 rows × 300 columns × 23 λ", wide_sweep, (200, 300), compiles=False),
+    Job("sweep: 392 rows × 4 inputs, 2 of them dummies", dummy_columns, (392,), tolerance=1e-6),
+    Job("core solve: 200 rows × 1,000 columns", wide_solve, (200, 1000), compiles=False),
     *(
         Job(f"long fit: {n:,} points, degree 15", long_fit, (n,), flops=2 * n * 17**2)
-        for n in (3_000_000, 4_999_999)
+        for n in (30_000, 3_000_000)
     ),
     Job("long fit: 30,000,000 points, degree 15", long_fit, (30_000_000, False)),
     Job("small fits and predictions: 20 … 220 points", small_fits),
@@ -243,8 +279,8 @@ JOBS = [
         Job(f"estimator: {n:,} rows × {d} inputs, degree 3", estimator, (n, d))
         for n, d in ((100, 2), (200_000, 4))
     ),
-    *(Job(f"read CSV: {n:,} rows", csv_file, (n,)) for n in (50, 1_000_000)),
-    Job("read CSV: 1,000,000 rows, ISO timestamps", csv_file, (1_000_000, True)),
+    *(Job(f"read CSV: {n:,} rows", csv_file, (n,), compiles=False) for n in (50, 1_000_000)),
+    Job("read CSV: 1,000,000 rows, ISO timestamps", csv_file, (1_000_000, True), compiles=False),
     *(Job(f"save and load: degree {degree}", saved_model, (degree,)) for degree in (3, 60)),
-    Job("command line: 50 rows, whole process", command_line),
+    Job("command line: 50 rows, whole process", command_line, compiles=False),
 ]

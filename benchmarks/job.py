@@ -20,6 +20,7 @@ class Job:
     fits: int = 0
     tolerance: float = 1e-8
     flops: float = 0
+    compiles: bool = True  # whether `jp.compiling` has any bearing on it
     sampled: dict[str, float] = field(default_factory=dict)  # does only 1 / this of the work
 
     @contextlib.contextmanager

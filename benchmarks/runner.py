@@ -16,39 +16,53 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks import curves, descent, estimators, fitting, studies
+import jaxpoly as jp
+from benchmarks import curves, descent, estimators, fitting, precision, studies
 from benchmarks.job import Job
 
 JOBS = [*studies.JOBS, *estimators.JOBS, *fitting.JOBS, *curves.JOBS, *descent.JOBS]
 PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
 MARK = "<!-- Everything below is written by the benchmark. -->"
+WORTH_COMPILING = 0.01  # seconds
 
 
 class Timing(NamedTuple):
-    cold: float
-    warm: float
+    first: float
+    again: float
+    compiled: float | None
     mebibytes: float
     answer: np.ndarray
 
+    @property
+    def warm(self) -> float:
+        return min(self.again, self.compiled or self.again)
 
-def measure(job: int, contender: str) -> Timing:
-    with JOBS[job].contenders() as contenders:
-        times: list[float] = []
-        while len(times) < 2 or (sum(times[1:]) < 2.5 and len(times) < 30):
-            start = time.perf_counter()
-            answer = np.asarray(contenders[contender]())
-            times.append(time.perf_counter() - start)
-    scale = JOBS[job].sampled.get(contender, 1)
-    peak = max(
-        resource.getrusage(who).ru_maxrss
-        for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)
-    )
-    return Timing(
-        scale * times[0],
-        scale * min(times[1:]),
-        peak / 2 ** (20 if sys.platform == "darwin" else 10),
-        answer,
-    )
+
+def first_and_later(function) -> tuple[float, float, np.ndarray]:
+    times: list[float] = []
+    while len(times) < 2 or (sum(times[1:]) < 1 and len(times) < 30 and times[-1] < 0.5):
+        start = time.perf_counter()
+        answer = np.asarray(function())
+        times.append(time.perf_counter() - start)
+    return times[0], min(times[1:]), answer
+
+
+def measure(index: int, contender: str) -> Timing:
+    import tqdm  # noqa: F401
+    import xarray  # noqa: F401  (first calls are timed after imports, as the peers' are)
+
+    job, compiled = JOBS[index], None
+    with job.contenders() as contenders:
+        first, again, answer = first_and_later(contenders[contender])
+        peak = max(
+            resource.getrusage(who).ru_maxrss
+            for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)
+        )
+        if contender.startswith("jaxpoly") and job.compiles and again > WORTH_COMPILING:
+            with jp.compiling(True):
+                _, compiled, answer = first_and_later(contenders[contender])
+    scale, unit = job.sampled.get(contender, 1), 2 ** (20 if sys.platform == "darwin" else 10)
+    return Timing(scale * first, scale * again, compiled, peak / unit, answer)
 
 
 def names(job: int) -> list[str]:
@@ -61,14 +75,25 @@ def apart(function, *arguments):
         return process.submit(function, *arguments).result()
 
 
-def seconds(value: float) -> str:
-    return (
-        f"{value:,.3g} s"
-        if 1 <= value < 1000
-        else f"{value:,.0f} s"
-        if value >= 1
-        else f"{1000 * value:.3g} ms"
-    )
+def seconds(value: float | None) -> str:
+    if value is None:
+        return ""
+    if value < 1:
+        return f"{1000 * value:.3g} ms"
+    return f"{value:.3g} s" if value < 1000 else f"{value:,.0f} s"
+
+
+def times(ratio: float) -> str:
+    return f"{ratio:,.0f}×" if ratio > 100 else f"{ratio:.2f}×"
+
+
+def rates(job: Job, warm: float, peak: float) -> str:
+    shown = []
+    if job.fits:
+        shown.append(f"{job.fits / warm / 1e6:.3g}M fits/s")
+    if job.flops:
+        shown.append(f"{job.flops / warm / peak:.0%} of peak")
+    return ", ".join(shown)
 
 
 def rows(index: int, job: Job, peak: float):
@@ -76,21 +101,17 @@ def rows(index: int, job: Job, peak: float):
     timings = {name: apart(measure, index, name) for name in apart(names, index)}
     ours = next(iter(timings.values()))
     for name, timing in timings.items():
-        title, difference = "", 0.0
-        shared = ~np.isnan(timing.answer)
+        shared, difference = ~np.isnan(timing.answer), None
         if timing is ours:
-            rates = [f"{job.fits / ours.warm / 1e6:.3g}M fits/s"] * bool(job.fits)
-            rates += [f"{job.flops / ours.warm / peak:.0%} of peak"] * bool(job.flops)
-            title, ratio, compared = job.title, ", ".join(rates), False
+            title, ratios = job.title, ["", rates(job, ours.warm, peak)]
         else:
-            times = timing.warm / ours.warm
-            ratio, compared = f"{times:,.{0 if times > 100 else 2}f}×", shared.any()
-        if compared:
-            scale = np.abs(ours.answer[shared]).max()
-            difference = np.abs(timing.answer - ours.answer)[shared].max() / scale
-        cells = [title, name, seconds(timing.cold), seconds(timing.warm), ratio]
-        cells += [f"{timing.mebibytes:,.0f}", f"{difference:.0e}" * int(compared)]
-        yield f"| {' | '.join(cells)} |", difference <= job.tolerance
+            title, ratios = "", [times(timing.first / ours.first), times(timing.warm / ours.warm)]
+            if shared.any():
+                scale = np.abs(ours.answer[shared]).max()
+                difference = np.abs(timing.answer - ours.answer)[shared].max() / scale
+        cells = [title, name, *map(seconds, timing[:3]), *ratios, f"{timing.mebibytes:,.0f}"]
+        cells.append("" if difference is None else f"{difference:.0e}")
+        yield f"| {' | '.join(cells)} |", difference is None or difference <= job.tolerance
 
 
 def peak_flops() -> float:
@@ -132,8 +153,8 @@ def main() -> int:
     lines = [
         f"{apart(machine)} Peak: {peak / 1e9:.0f} GFLOP/s.",
         "",
-        "| job | contender | cold | warm | peer ÷ jaxpoly | peak MiB | difference |",
-        "|---|---|--:|--:|--:|--:|--:|",
+        "| job | contender | first | again | compiled | first lead | warm lead | MiB | difference |",
+        "|---|---|--:|--:|--:|--:|--:|--:|--:|",
     ]
     print(*lines, sep="\n", flush=True)
     agreed = True
@@ -143,6 +164,9 @@ def main() -> int:
                 print(line + "  ANSWERS DISAGREE" * (not agrees), flush=True)
                 lines.append(line)
                 agreed &= agrees
+    if not options.words or "precision" in options.words:
+        lines += ["", apart(precision.report)]
+        print(lines[-1])
     if options.write and agreed:
         method = PAGE.read_text(encoding="utf-8").split(MARK)[0]
         PAGE.write_text("\n".join([method + MARK, "", *lines, ""]), encoding="utf-8")

@@ -212,18 +212,26 @@ def _plain(count, n, degree, lams, slow_peers=False):
     cells = (degree + 1) * lams
     flops = count * (degree + 1) ** 2 * (cells + 2 * n)
     sizes = (count, n, degree, lams, slow_peers)
-    return Job(title, plain, sizes, count * cells, 1e-6, flops, {SKLEARN: cells})
+    return Job(title, plain, sizes, count * cells, 1e-6, flops, sampled={SKLEARN: cells})
 
 
 JOBS = [
+    _plain(100, 25, 5, 50),
+    _plain(100, 25, 15, 50),
     _plain(1000, 25, 15, 50, slow_peers=True),
-    _plain(1000, 100, 20, 100, slow_peers=True),
+    _plain(1000, 100, 20, 100),
     _plain(1373, 61, 17, 73),
     _plain(2003, 37, 9, 53),
     _plain(1000, 25, 5, 50),
     _plain(10_000, 100, 20, 100),
     Job("memory: 30,000 drawn sets × 25 × 16 × 50", drawn, (30_000,), 30_000 * 800),
-    Job("memory: 300,000 drawn sets × 25 × 16 × 50", drawn, (300_000,), 300_000 * 800),
+    Job(
+        "memory: 300,000 drawn sets × 25 × 16 × 50",
+        drawn,
+        (300_000,),
+        300_000 * 800,
+        compiles=False,
+    ),
     Job("exact: 25 points × 16 degrees × 50 λ", exact, (25, 15, 50)),
     Job("exact: 400 points × 21 degrees × 100 λ", exact, (400, 20, 100)),
     Job("exact: 5,000 points × 21 degrees × 100 λ", exact, (5000, 20, 100)),
