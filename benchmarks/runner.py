@@ -153,7 +153,7 @@ def main() -> int:
     lines = [
         f"{apart(machine)} Peak: {peak / 1e9:.0f} GFLOP/s.",
         "",
-        "| job | contender | first | again | compiled | first lead | warm lead | MiB | difference |",
+        "| job | who | first | again | compiled | first lead | warm lead | MiB | differs by |",
         "|---|---|--:|--:|--:|--:|--:|--:|--:|",
     ]
     print(*lines, sep="\n", flush=True)

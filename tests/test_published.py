@@ -54,26 +54,16 @@ def test_prml_training_error_and_evidence():
     assert np.abs(jp.fit(X, T, 9).residuals).max() < 1e-9
 
 
-NIST = {
-    "Norris": 12,
-    "Pontius": 12,
-    "Filip": 13,
-    "Wampler1": 9.6,
-    "Wampler2": 12,
-    "Wampler3": 9.6,
-    "Wampler4": 9.4,
-    "Wampler5": 8.1,
-}
-
-
-@pytest.mark.parametrize(("name", "digits"), NIST.items())
-def test_nist_statistical_reference_datasets(shared_data, name, digits):
+@pytest.mark.parametrize(
+    "name", ["Norris", "Pontius", "Filip", *(f"Wampler{i}" for i in range(1, 6))]
+)
+def test_nist_statistical_reference_datasets(shared_data, name):
     path = shared_data / "nist" / f"{name}.dat"
     certified = re.findall(r"^\s*B\d+\s+(\S+)\s+(\S+)", path.read_text(), re.MULTILINE)
     coef, stderr = np.array(certified, float).T
     y, x = np.loadtxt(path, skiprows=60).T
     model = jp.fit(x, y, len(coef) - 1)
-    np.testing.assert_allclose(model.coef, coef, rtol=10.0**-digits)
+    np.testing.assert_allclose(model.coef, coef, rtol=1e-13)
     np.testing.assert_allclose(model.stderr, stderr, rtol=1e-11, atol=0 if stderr.any() else 1e-9)
 
 
@@ -173,3 +163,11 @@ def test_ng_exercise_5(shared_data):
     errors = [53.881426, 7.587013, 4.636833, 4.260625, 3.822907, 9.945508]
     np.testing.assert_allclose(grid.scores.validation[0] / 2, errors, rtol=0, atol=1e-6)
     assert round(np.mean((grid.best()(data["Xtest"]) - data["ytest"]) ** 2) / 2, 4) == 3.8599
+
+
+def test_a_residual_far_larger_than_the_curve_costs_no_digits():
+    x = np.arange(21.0)
+    # Sixth differences of a quintic vanish, so this residual leaves the fit exactly as it was.
+    residual = 1e6 * np.convolve([1, -6, 15, -20, 15, -6, 1], np.arange(15) % 4)
+    coef = jp.fit(x, np.polyval(np.ones(6), x) + residual, 5).coef
+    np.testing.assert_allclose(coef, 1, rtol=1e-14)

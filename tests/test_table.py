@@ -113,6 +113,7 @@ def test_unusual_names(read, header):
 
 
 def test_options_override_detection(read):
+    assert list(read("a¦b\n1¦2\n3¦4\n", delimiter="¦").column("b")) == [2, 4]
     table = read("ток:сила\n1:2\n".encode("cp1251"), encoding="cp1251", delimiter=":")
     assert table.column("сила").tolist() == [2]
 

@@ -11,7 +11,7 @@ from jaxpoly._engine.block import Block, Diagonal, Eliminated, Variables
 from jaxpoly._engine.pivoting import largest_term, needs_pivoting
 from jaxpoly._engine.problem import Problem
 from jaxpoly._engine.reduce import Triangle
-from jaxpoly._engine.route import Route, choose_route
+from jaxpoly._engine.route import AT_ONCE, Route, choose_route
 from jaxpoly._engine.shapes import CACHE, bucket, pad, round_up, tiles
 from jaxpoly.core.arrays import SLAB, AnyArray
 from jaxpoly.core.eliminate import inverse_factor
@@ -167,7 +167,7 @@ def solve_cell(problem: Problem, lam: float) -> Solution:
     """The one fit at the problem's full size, with all that its uncertainty needs."""
     space, R = problem.space, problem.triangle
     if not lam and problem.rank(space.size) == space.size:
-        (root,), (gain,), _ = _factor(Route(False), R, R, np.zeros(1))
+        (root,), (gain,), _ = _factor(AT_ONCE, R, R, np.zeros(1))
         return Solution(gain @ root, root, None, space.size, space.size, R[-1, -1] ** 2)
     grid = grid_of(problem, np.array([space.size]), np.array([lam]), "model")
     if not grid.blocks:

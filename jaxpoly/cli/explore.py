@@ -8,7 +8,6 @@ import jaxpoly as jp
 from jaxpoly.bases import NAMES
 from jaxpoly.cli import options as shared
 from jaxpoly.cli.fit_data import choose_columns
-from jaxpoly.cli.study import _axis
 from jaxpoly.cli.target import parse_target
 
 
@@ -24,13 +23,9 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         help="shrink the intercept too, as by default only PRML's sine does",
     )
     add("--no-race", action="store_true", help="leave out the optimisers, which is quicker")
-    shared.add_table_options(parser)
+    shared.add_table_options(parser, optional=True)
     add("--y", metavar="COL", help="the column to fit")
-    for action in parser._actions:  # here the file is optional, and nothing is reported
-        if action.dest == "file":
-            action.nargs, action.required = "?", False
-        if action.dest in ("level", "json"):
-            action.help, action.default = argparse.SUPPRESS, None
+    parser.set_defaults(json=False)
 
     add = parser.add_argument_group("without a file").add_argument
     add("--target", metavar="FORMULA", help="the truth (PRML's sin(2*pi*x))")
@@ -59,16 +54,14 @@ def _read(options: argparse.Namespace) -> dict[str, Any]:
 
 def execute(options: argparse.Namespace) -> None:
     shared.check_outputs({"--out": options.out}, [options.file] if options.file else [])
-    if options.json or options.level is not None:
-        raise ValueError("--json and --level are options of fit and predict, not of explore")
     if options.file and options.target:
         raise ValueError("--target is for simulated data, and cannot be given with a FILE")
     if not options.file and (options.x or options.y or options.weights or options.sigma):
         raise ValueError("--x, --y, --weights and --sigma name columns, so they need a FILE")
     page = jp.explore(
         **(_read(options) if options.file else {}),
-        degrees=_axis("--degrees", options.degrees),
-        lams=_axis("--lams", options.lams),
+        degrees=shared.grid_axis("--degrees", options.degrees),
+        lams=shared.grid_axis("--lams", options.lams),
         truth=None if options.target is None else parse_target(options.target),
         domain=options.domain,
         n=options.n,

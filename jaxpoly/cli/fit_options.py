@@ -12,6 +12,7 @@ from jaxpoly.cli import options as shared
 
 def add_options(parser: argparse.ArgumentParser) -> None:
     shared.add_table_options(parser)
+    shared.add_report_options(parser)
     parser.add_argument("--y", metavar="COL", help="the column to fit")
     parser.add_argument(
         "--by", metavar="COL", help="fit each group apart, and print a row for each"

@@ -5,14 +5,14 @@ import re
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from jaxpoly._files import replacing
-from jaxpoly._inputs import WEIGHT_RULES, RowError
+from jaxpoly._inputs import MAX_CELLS, WEIGHT_RULES, RowError
 from jaxpoly.bases import NAMES
 from jaxpoly.table import Table, read_table, write_csv
 from jaxpoly.table.sources import MAX_BYTES
@@ -33,9 +33,21 @@ def add_basis_options(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_table_options(parser: argparse.ArgumentParser, inputs: bool = True) -> None:
+def add_report_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--level", type=float, default=0.95, help="of intervals and bands (0.95)")
     parser.add_argument(
-        "file", metavar="FILE", help="text, .xlsx, .xls, .ods, .mat, .npy or .npz; - is stdin"
+        "--json", action="store_true", help="print one JSON object and nothing else"
+    )
+
+
+def add_table_options(
+    parser: argparse.ArgumentParser, inputs: bool = True, optional: bool = False
+) -> None:
+    parser.add_argument(
+        "file",
+        metavar="FILE",
+        nargs="?" if optional else None,
+        help="text, .xlsx, .xls, .ods, .mat, .npy or .npz; - is stdin",
     )
     if inputs:
         parser.add_argument(
@@ -58,10 +70,6 @@ def add_table_options(parser: argparse.ArgumentParser, inputs: bool = True) -> N
         default="raise",
         help="stop at a missing value (the default), or leave its row out",
     )
-    parser.add_argument("--level", type=float, default=0.95, help="of intervals and bands (0.95)")
-    parser.add_argument(
-        "--json", action="store_true", help="print one JSON object and nothing else"
-    )
     spelling = parser.add_argument_group("for a file that can be read two ways")
     spelling.add_argument("--header", type=int, metavar="ROW", help="the row of names; 0 for none")
     spelling.add_argument(
@@ -77,6 +85,23 @@ def add_table_options(parser: argparse.ArgumentParser, inputs: bool = True) -> N
     spelling.add_argument("--dates", choices=("dmy", "mdy"), help="the order in 01/02/2024")
     spelling.add_argument("--encoding", help="such as cp1251")
     spelling.add_argument("--delimiter", help="one character, tab or space")
+
+
+def grid_axis(option: str, words: list[str] | None) -> Any:
+    if words is None:
+        return None
+    text = ",".join(words)
+    with suppress(ValueError):
+        if ":" not in text:
+            return [float(word) for word in text.split(",") if word]
+        if option == "--degrees":
+            low, high = map(int, text.split(":"))
+            return range(low, high + 1)
+        first, last, count = text.split(":")
+        if min(float(first), float(last)) > 0 and int(count) <= MAX_CELLS:
+            return np.geomspace(float(first), float(last), int(count))
+    example = "0:15" if option == "--degrees" else "1e-6:10:30"
+    raise ValueError(f"{option} must be a list of numbers or a range such as {example}, got {text}")
 
 
 def row_range(text: str) -> tuple[int, int]:

@@ -18,6 +18,7 @@ from jaxpoly.table import Table, write_csv
 def add_options(parser: argparse.ArgumentParser, inputs: bool) -> None:
     parser.add_argument("model", metavar="MODEL", help="written by jaxpoly fit --save")
     shared.add_table_options(parser, inputs)
+    shared.add_report_options(parser)
     parser.add_argument("--out", type=Path, metavar="CSV", help="write here instead")
 
 

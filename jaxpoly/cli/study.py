@@ -4,12 +4,10 @@ import argparse
 import contextlib
 import time
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 import jaxpoly as jp
-from jaxpoly import _inputs
 from jaxpoly._files import replacing
 from jaxpoly.cli import options as shared
 from jaxpoly.cli.target import parse_target
@@ -36,23 +34,6 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("--seed", type=int, default=0, help="(0)")
 
 
-def _axis(option: str, words: list[str] | None) -> Any:
-    if words is None:
-        return None
-    text = ",".join(words)
-    with contextlib.suppress(ValueError):
-        if ":" not in text:
-            return [float(word) for word in text.split(",") if word]
-        if option == "--degrees":
-            low, high = map(int, text.split(":"))
-            return range(low, high + 1)
-        first, last, count = text.split(":")
-        if min(float(first), float(last)) > 0 and int(count) <= _inputs.MAX_CELLS:
-            return np.geomspace(float(first), float(last), int(count))
-    example = "0:15" if option == "--degrees" else "1e-6:10:30"
-    raise ValueError(f"{option} must be a list of numbers or a range such as {example}, got {text}")
-
-
 def execute(options: argparse.Namespace) -> None:
     existing = next(folder for folder in (options.out, *options.out.parents) if folder.exists())
     shared.require_writable(existing, "--out")
@@ -70,8 +51,8 @@ def execute(options: argparse.Namespace) -> None:
             precision=precision,
             sampling=options.sampling,
             domain=options.domain,
-            degrees=_axis("--degrees", options.degrees),
-            lams=_axis("--lams", options.lams),
+            degrees=shared.grid_axis("--degrees", options.degrees),
+            lams=shared.grid_axis("--lams", options.lams),
             seed=options.seed,
             basis=jp.Spline() if options.spline else options.basis,
             penalize_intercept=options.penalize_intercept,

@@ -1,1 +1,1 @@
-"""Pure JAX: every function here can be traced, and imports nothing from the rest of jaxpoly."""
+"""The mathematics, as pure functions of arrays. It imports nothing from the rest of jaxpoly."""

@@ -70,7 +70,7 @@ def read_table(
     _check_choice("decimal", decimal, ".", ",")
     _check_choice("dates", dates, "dmy", "mdy")
     delimiter = {"tab": "\t", "\\t": "\t", "space": " "}.get(delimiter or "", delimiter)
-    if delimiter is not None and (len(delimiter.encode()) != 1 or delimiter in '"\r\n'):
+    if delimiter is not None and (len(delimiter) != 1 or delimiter in '"\r\n'):
         raise ValueError(f"delimiter must be one character, 'tab' or 'space', got {delimiter!r}")
     first, last = rows or ((header or 0) + 1, sources.MAX_BYTES)
     if not 0 <= (header or 0) < first <= last:

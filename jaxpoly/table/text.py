@@ -17,6 +17,7 @@ from .sources import MAX_COLUMNS, Options, check_size, reading
 # Column names give a detector little to go on: left to choose freely, it reads "°C" as Chinese.
 _CODECS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 _GAPS = ["NA", "N/A", "n/a", "NaN", "nan", "NAN", "#N/A", "#DIV/0!", "null", "?", "-"]
+_UNIT_SEPARATOR = "\x1f"
 _AS_WRITTEN: dict = {"index_col": False, "skip_blank_lines": False, "keep_default_na": False}
 _AS_WRITTEN |= {"skipinitialspace": True, "compression": None, "encoding_errors": "replace"}
 if tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1):  # earlier ones lose the last digit
@@ -36,6 +37,9 @@ class TextFile:
         self.data = data if self.path else _plain(data, encoding)
         lines = self.lines(options.first, options.last)
         self.delimiter = options.delimiter or _delimiter_of(lines, options.decimal)
+        if not self.delimiter.isascii():  # pandas splits at one byte
+            self.data = self.data.replace(self.delimiter.encode(), _UNIT_SEPARATOR.encode())
+            self.path, self.delimiter = None, _UNIT_SEPARATOR
         self.is_spaced = self.delimiter == " "
         self.comma_in_doubt = self.delimiter == "," and not (options.delimiter or options.decimal)
 
