@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from oracle import assert_close, noisy_sine
+from scipy.special import expit
 
 import jaxpoly as jp
 from jaxpoly.sklearn import PolynomialRidge
@@ -132,6 +133,18 @@ def test_tenfold_dilutions_get_an_adaptive_spline():
     low, high = model.interval(at, kind="confidence")
     assert np.abs(model(at) - at / (1 + at)).max() < 0.1  # with no point in a tenfold gap
     assert np.mean((low < at / (1 + at)) & (at / (1 + at) < high)) > 0.9
+
+
+@pytest.mark.parametrize(
+    "x",
+    [np.r_[np.linspace(0, 10, 20), 100], np.r_[np.linspace(0, 10, 15), np.linspace(90, 100, 15)]],
+    ids=["one far point", "two clusters"],
+)
+def test_a_spline_does_not_overshoot_across_a_hole(x):
+    rng, at = np.random.default_rng(0), np.linspace(0, 100, 200)
+    for _ in range(5):
+        model = jp.fit(x, expit(x - 8) + 0.02 * rng.normal(size=len(x)))
+        assert np.abs(model(at) - expit(at - 8)).max() < 0.2
 
 
 def test_mcycle_is_flat_before_the_impact(shared_data):

@@ -52,6 +52,8 @@ def test_fit_and_what_a_model_does(degree, design, settings, tmp_path):
     assert_close(model.coef @ terms, expected, 1e-9)
     slopes = (design(AT + 1e-5) - design(AT - 1e-5)) @ theta / 2e-5
     assert_close(model.derivative(AT), slopes, 1e-7)
+    bends = (design(AT + 1e-4) - 2 * design(AT) + design(AT - 1e-4)) @ theta / 1e-8
+    assert_close(model.derivative(AT, order=2), bends, 1e-5)
     nodes, weights = np.polynomial.legendre.leggauss(50)
     assert model.integral(2, 3) == pytest.approx(weights @ design(2.5 + nodes / 2) @ theta / 2)
     assert model.invert(model(2.05), within=(2, 2.1)).x == pytest.approx(2.05, rel=1e-12)

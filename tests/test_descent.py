@@ -84,6 +84,8 @@ def test_plain_descent_and_its_gap_follow_the_closed_form():
     fits = (optimum - miss(scores.step.values)) @ axes.T @ np.vander(xv, 4, True).T
     np.testing.assert_allclose(scores.validation, ((fits - yv) ** 2).mean(axis=1), rtol=1e-10)
     assert_close(race.predict(xv).squeeze(), fits[-1], 1e-10)
+    trained = (optimum - miss(scores.step.values)) @ axes.T @ X.T
+    np.testing.assert_allclose(scores.train, ((trained - y) ** 2).mean(axis=1), rtol=1e-10)
 
 
 def test_every_default_optimizer_reaches_the_optimum():
@@ -110,6 +112,16 @@ def test_minibatches_are_shuffled_by_the_seed():
 
     assert np.array_equal(final(0), final(0))
     assert not np.array_equal(final(0), final(1))
+
+
+def test_each_epoch_visits_every_row_once_in_an_order_of_its_own():
+    # Each row moves only its own coefficient.
+    walk = jp.descend(
+        np.zeros(12), np.eye(12), np.ones(12), 0, jp.plain_descent(0.5), 24, batch_size=1, path=True
+    )
+    first, second = np.diff(walk.path, axis=0, prepend=0).argmax(axis=1).reshape(2, 12).tolist()
+    assert sorted(first) == sorted(second) == list(range(12))
+    assert first != second
 
 
 def test_a_diverged_cell_is_flagged_and_harms_no_other():
@@ -234,6 +246,15 @@ def test_starts():
 def test_bad_settings(change, message):
     with pytest.raises((ValueError, TypeError), match=message):
         jp.compare_optimizers(x, y, 3, **change)
+
+
+def test_an_error_reaches_a_forked_caller(monkeypatch):
+    def broken(rate):
+        raise ValueError("no such schedule")
+
+    monkeypatch.setattr("jaxpoly._engine.process._stranded", True)  # as after a fork
+    with pytest.raises(ValueError, match="no such schedule"):
+        jp.compare_optimizers(x, y, 1, 0, {"broken": broken}, 3, learning_rates=[0.1])
 
 
 @pytest.mark.parametrize("rate", [0, -1, np.nan])

@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 import statsmodels.api as sm
 from oracle import assert_close, noisy_sine
+from scipy import stats
 from scipy.linalg import toeplitz
 from scipy.signal import lfilter
+from statsmodels.stats.diagnostic import het_breuschpagan
 
 import jaxpoly as jp
 
@@ -21,8 +23,10 @@ def wandering(rng, n, rho=0.85):
 
 
 @pytest.mark.parametrize(("errors", "kind"), [(None, "nonrobust"), ("hc3", "HC3")])
-def test_errors_and_p_values_equal_statsmodels(errors, kind):
-    model, theirs = jp.fit(x, y, 3, errors=errors), ols(x, y, 3, cov_type=kind, use_t=True)
+@pytest.mark.parametrize("weights", [None, 0.2 + 4 * x], ids=["plain", "weighted"])
+def test_errors_and_p_values_equal_statsmodels(errors, kind, weights):
+    model = jp.fit(x, y, 3, errors=errors, weights=weights)
+    theirs = ols(x, y, 3, 1.0 if weights is None else weights, cov_type=kind, use_t=True)
     np.testing.assert_allclose(model.cov, theirs.cov_params(), rtol=1e-9)
     np.testing.assert_allclose(model.pvalues, theirs.pvalues, rtol=1e-8)
     np.testing.assert_allclose(model.coef_interval(0.9), theirs.conf_int(0.1).T, rtol=1e-9)
@@ -74,6 +78,25 @@ def test_bands_cover_a_line_under_correlated_noise(settings, least):
     assert least < np.mean(covered) < 0.99
 
 
+@pytest.mark.parametrize("errors", ["hc3", "ar1"])
+def test_the_sandwich_of_a_penalised_fit_keeps_the_part_for_its_bias(errors):
+    grid = np.linspace(0, 1, 60)
+    heights = grid + wandering(np.random.default_rng(0), 60, 0.6)
+    model = jp.fit(grid, heights, 3, 0.5, "monomial", penalize_intercept=True, errors=errors)
+    X = np.vander(grid, 4, increasing=True)
+    bread = np.linalg.inv(X.T @ X + 0.5 * np.eye(4))
+    hat = X @ bread @ X.T
+    residuals = heights - hat @ heights
+    if errors == "hc3":
+        noise = np.diag((residuals / (1 - hat.diagonal())) ** 2)
+        prior = residuals @ residuals / (60 - np.trace(hat))
+    else:
+        rho, variance = model.statistics.correlation, model.statistics.noise**2
+        noise = variance * toeplitz(rho ** np.arange(60))
+        prior = variance * (1 + rho) / (1 - rho)  # the long-run variance
+    assert_close(model.cov, bread @ (X.T @ noise @ X + prior * 0.5 * np.eye(4)) @ bread, 1e-9)
+
+
 def test_a_step_is_not_taken_for_wandering_noise():
     grid = np.linspace(-1, 1, 200)
     model = jp.fit(grid, np.sign(grid) + 0.05 * np.random.default_rng(0).normal(size=200))
@@ -102,3 +125,17 @@ def test_a_named_degree_reports_each_failed_check_and_the_automatic_fit_cures_it
     assert "errors" not in str(plain)
     assert "χ² does not match" in str(jp.fit(grid, 9 * grid + white, 1, sigma=0.2))
     assert_close(jp.fit(grid, 9 * grid + white, sigma=0.2).stderr, plain.stderr, 1e-12)
+
+
+def test_the_check_of_equal_variance_is_koenkers():
+    heights = x + x**3 * (-1) ** np.arange(40)
+    standardised = sm.OLS(heights, np.vander(x, 2)).fit().get_influence().resid_studentized
+    _, p, *_ = het_breuschpagan(standardised, np.vander(stats.rankdata(x), 3), robust=True)
+    assert f"equal variance (p = {p:.2g})" in " ".join(str(jp.fit(x, heights, 1)).split())
+
+
+@pytest.mark.parametrize("sigma", [0.15, 0.6], ids=["too small", "too large"])
+def test_the_check_of_sigma_is_two_sided(sigma):
+    chi2 = ols(x, y, 3).ssr / sigma**2
+    p = 2 * min(stats.chi2.cdf(chi2, 36), stats.chi2.sf(chi2, 36))
+    assert f"χ² does not match sigma (p = {p:.2g})" in str(jp.fit(x, y, 3, sigma=sigma))

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
-from oracle import assert_close
+from oracle import assert_close, ridge
 
 import jaxpoly as jp
 
@@ -42,6 +42,13 @@ def test_gaps_and_hard_series_equal_single_fits(offset, lam, basis, shared):
         np.testing.assert_allclose(fits.coef[row], model.coef, rtol=1e-7)
         assert_close(fits(inputs[:, :3])[row], model(inputs[row, :3]), 1e-9)
         assert (fits.n[row], fits.residual_se[row]) == pytest.approx((model.n, model.residual_se))
+
+
+def test_a_crowded_series_keeps_all_its_digits():
+    """No one term depends on those before it, but together they are nearly singular."""
+    inputs, values = np.linspace(0, 1, 30) ** 6, np.cos(np.arange(30.0))
+    expected = ridge(inputs, values, 14, 0, inputs)
+    assert_close(jp.fit_many([inputs], [values], 14)(inputs)[0], expected, 1e-11)
 
 
 def test_hopeless_series_are_flagged_and_harm_no_other():

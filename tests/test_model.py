@@ -7,6 +7,7 @@ import pytest
 import statsmodels.api as sm
 import xarray as xr
 from oracle import assert_close, noisy_sine
+from scipy import stats
 from sklearn.linear_model import Ridge
 from sklearn.preprocessing import PolynomialFeatures
 
@@ -51,6 +52,12 @@ def test_sigma_gives_absolute_errors():
         model.interval(AT)
 
 
+def test_a_new_points_sigma_is_in_the_units_of_y_though_the_fit_had_none():
+    curve = sm.OLS(y, powers(x)).fit().get_prediction(powers(AT))
+    half = stats.t.ppf(0.975, 26) * np.hypot(curve.se_mean, 2)
+    assert_close(jp.fit(x, y, 3).interval(AT, sigma=2)[1], curve.predicted_mean + half, 1e-9)
+
+
 def test_penalised_band_is_bayesian_and_says_so():
     model = jp.fit(x, y, 3, 0.01, "monomial", penalize_intercept=True)
     inverse = np.linalg.inv(powers(x).T @ powers(x) + 0.01 * np.eye(4))
@@ -77,6 +84,12 @@ def test_influential_points_are_named_by_their_place_in_the_input():
     assert model.influential.tolist() == [31]
     assert "at x = 1.6" in str(model)
     assert not len(jp.fit(x, 2 * x, 1).influential)
+
+
+def test_influence_under_weights_is_that_of_the_scaled_rows():
+    roots = np.sqrt(WEIGHTS)
+    cook = sm.OLS(roots * y, roots[:, None] * powers(x)).fit().get_influence().cooks_distance[0]
+    np.testing.assert_allclose(jp.fit(x, y, 3, weights=WEIGHTS).influence, cook, rtol=1e-8)
 
 
 def test_calculus_and_numpy_agree():

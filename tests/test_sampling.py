@@ -89,6 +89,18 @@ def test_a_mean_on_random_inputs_has_its_variance_by_source():
     )
 
 
+def test_the_weights_of_designed_inputs_reach_any_estimator():
+    """The least of n uniform points is beta(1, n), though the design favours gaps at the ends."""
+
+    class Least(DummyRegressor):
+        def fit(self, X, y):
+            return super().fit(X, np.full(len(X), X.min()))
+
+    cell = jp.bias_variance(np.zeros_like, 12, noise=1, estimator=Least(), datasets=512).scores
+    assert cell.bias2.item() == pytest.approx(stats.beta(1, 12).mean() ** 2, rel=0.1)
+    assert cell.variance.item() == pytest.approx(stats.beta(1, 12).var(), rel=0.1)
+
+
 @pytest.mark.parametrize(
     "world",
     [

@@ -106,6 +106,21 @@ def test_any_edit_gives_a_working_model_or_a_clear_error(path, data, value):
         assert np.shape(model(1 if model.origin is None else "2024-03-02")) == ()
 
 
+def test_a_file_past_the_size_limit_is_refused(monkeypatch):
+    monkeypatch.setattr("jaxpoly._model.storage.MAX_BYTES", VERSION_1.stat().st_size - 1)
+    with pytest.raises(ValueError, match="the limit for a model"):
+        jp.load(VERSION_1)
+
+
+@pytest.mark.parametrize("penalised", [False, True])
+def test_saving_again_keeps_the_whole_record(path, penalised):
+    jp.fit(*noisy_sine(20), 3, 0.1, penalize_intercept=penalised).save(path)
+    record = json.loads(path.read_text())
+    assert record["penalize_intercept"] is penalised
+    jp.load(path).save(path)
+    assert json.loads(path.read_text()) == record
+
+
 def test_a_full_disk_leaves_the_earlier_file_whole(tmp_path, monkeypatch):
     def full(_):
         raise OSError(errno.ENOSPC, "No space left on device")

@@ -61,9 +61,10 @@ def test_study_equals_a_loop_of_fits(basis, n, low, width, repeats):
 
 
 @pytest.mark.usefixtures("route")
-@pytest.mark.parametrize(("count", "top"), [(203, 13), (83, 26)])
-def test_large_grid_equals_numpy_in_every_cell(count, top):
-    (x, y), lams = data_sets(count, 40), np.geomspace(1e-6, 10, 131)
+@pytest.mark.parametrize(("count", "top", "width"), [(203, 13, 131), (83, 26, 131), (1803, 8, 7)])
+def test_large_grid_equals_numpy_in_every_cell(count, top, width):
+    """With few λ, several data sets are solved side by side."""
+    (x, y), lams = data_sets(count, 40), np.geomspace(1e-6, 10, width)
     scores = jp.bias_variance(
         sine,
         data=(x, y),
@@ -80,6 +81,14 @@ def test_large_grid_equals_numpy_in_every_cell(count, top):
         np.testing.assert_allclose(
             [scores.bias2[degree], scores.variance[degree]], expected, rtol=1e-9
         )
+
+
+def test_data_sets_that_take_several_chunks_of_rows_use_them_all():
+    x, y = data_sets(3, 30_000)
+    study = jp.bias_variance(sine, data=(x, y), noise=0.3, domain=(0, 1), degrees=9, lams=0)
+    curves = [np.polynomial.Legendre.fit(a, b, 9)(NODES) for a, b in zip(x, y, strict=True)]
+    cell = study.scores.squeeze()
+    np.testing.assert_allclose([cell.bias2, cell.variance], decompose(curves), rtol=1e-8)
 
 
 def test_error_matches_fresh_test_points():

@@ -70,6 +70,14 @@ def test_evidence_integrates_out_a_free_intercept():
     assert np.isfinite(scores[0, 0])
 
 
+def test_evidence_under_weights_is_the_density_of_y():
+    X, weights = np.vander(x, 4), np.linspace(0.5, 3, 30)
+    expected = multivariate_normal(cov=X @ X.T / 0.07 + np.diag(1 / weights) / 7).logpdf(y)
+    raw = {"basis": "monomial", "penalize_intercept": True}
+    scores = jp.sweep(x, y, 3, 0.01, beta=7, weights=weights, **raw).scores
+    assert scores.log_evidence.item() == pytest.approx(expected, rel=1e-9)
+
+
 def test_evidence_takes_the_best_beta():
     def evidence(beta):
         return jp.sweep(x, 50 * y, 3, 0.01, beta=beta).scores.log_evidence.item()
