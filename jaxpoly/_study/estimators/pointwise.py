@@ -111,7 +111,7 @@ class Pointwise(Estimator):
         (again,) = np.nonzero((sets.places // 8 % _RESEEDED == 0) & self.random)
         levels, other_seeds = None, sets.numbers[again] + _OTHER_SEED
         if isinstance(self.source, Designed):  # the two sets on one x swap their seeds
-            pairs = again[sets.places[again] % 2 == 1, None] + [-1, 0]
+            pairs = again[sets.places[again] % 2 == 1, None] + np.array([-1, 0])
             again, other_seeds = pairs.ravel(), sets.numbers[pairs[:, ::-1].ravel()]
             levels = self.source.level(sets.x)
         order = np.append(np.arange(len(sets.y)), again)
