@@ -9,9 +9,14 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
 import jax
+import numpy as np
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
+
+_GIB = 2**30
+_ARRAYS = 64  # as large as the largest, that a GPU should have room for: calls overlap
+_MOST_MEMORY = 32 * _GIB  # to plan for, since the host must hold the inputs too
 
 
 def cores() -> int:
@@ -32,6 +37,12 @@ def in_use() -> list[Any]:
 
 def on_cpu() -> bool:
     return in_use()[0].platform == "cpu"
+
+
+def largest_array() -> int:
+    """How many numbers one working array may hold on a GPU."""
+    memory = (in_use()[0].memory_stats() or {}).get("bytes_limit", 4 * _GIB)
+    return min(memory, _MOST_MEMORY) // (_ARRAYS * np.dtype(float).itemsize)
 
 
 def parallel(

@@ -7,7 +7,7 @@ this cancels, the same comes from a spectrum. Where that cannot be trusted eithe
 import collections
 
 import numpy as np
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Array, Bool, Float, Int
 
 from jaxpoly._engine import restate
 from jaxpoly._engine.block import Block, Diagonal
@@ -19,6 +19,7 @@ from jaxpoly._engine.shapes import pad
 from jaxpoly._inputs import Sample
 from jaxpoly.core.scores import leave_one_out_sums
 from jaxpoly.core.spectrum import Spectrum, left_out, spectrum
+from jaxpoly.core.triangle import Terms
 
 _LEAST_SLACK = 1e-5  # of 1 − h, for e / (1 − h)
 _TOLERANCE = 1e-8  # on the bound of a spectrum's error, beside the size of a residual
@@ -103,11 +104,19 @@ def _by_leverage(
     root = pad(np.where(live[..., None], block.working(block.root), 0), lam_room(count, route))
     gain = pad(np.where(live, block.gain, 0), len(root))
 
-    parts = chunks(len(sample.y), space.size, route, _BLOCKS)
-    each = over_chunks(leave_one_out_sums, route, space, sample, unit, parts, root, gain)
+    parts = chunks(len(sample.y), space.size, route, _BLOCKS, fits=len(root))
+    kernel = _sums_in_one_block if route.on_gpu else leave_one_out_sums
+    each = over_chunks(kernel, route, space, sample, unit, parts, root, gain)
     sums, slack = np.zeros(gain.shape), np.empty(len(sample.y))
     for rows, (errors, least) in zip(parts, each, strict=True):
         with np.errstate(all="ignore"):
             sums += errors.T
         slack[rows] = least.ravel()[: rows.stop - rows.start]
     return sums[:count, block.steps], slack
+
+
+def _sums_in_one_block(
+    terms: Terms, points: Float[Array, "inputs+2 blocks rows"], _used: Array, *factor: Array
+) -> tuple[Float[Array, "steps lams"], Float[Array, "1 blocks*rows"]]:
+    """A GPU takes all the rows side by side. Padding has no weight, so it adds nothing."""
+    return leave_one_out_sums(terms, points.reshape(len(points), 1, -1), 1, *factor)

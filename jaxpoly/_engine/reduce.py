@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float
 
+from jaxpoly._engine import devices
 from jaxpoly._engine.route import AT_ONCE, Route, choose_route
 from jaxpoly._engine.shapes import CACHE, bucket, pad, power_of_two, round_up, tiles
 from jaxpoly._inputs import Sample
@@ -55,9 +56,14 @@ def pack(
     return points.reshape(*points.shape[:-1], *shape), ceil_div(n, shape[1])
 
 
-def chunks(n: int, terms: int, route: Route, blocks: int = _CHUNK) -> list[slice]:
-    """The rows of each call. NumPy takes a chunk's blocks together, so its chunks are smaller."""
+def chunks(n: int, terms: int, route: Route, blocks: int = _CHUNK, fits: int = 1) -> list[slice]:
+    """The rows of each call. NumPy takes a chunk's blocks together, so its chunks are smaller.
+
+    A GPU takes as many rows as it can hold, each with its terms and the values of some `fits`.
+    """
     rows = block_rows(terms)
+    if route.on_gpu:
+        return tiles(n, max(rows, devices.largest_array() // (terms + fits)))
     if terms > _NARROW:
         return tiles(n, 4 * rows)
     return tiles(n, blocks * rows if route.compiled else max(rows, CACHE // terms))
@@ -100,7 +106,8 @@ def reduce(space: Space, sample: Sample, unit: float) -> Triangle:
     shape = ("reduce", space.size, len(sample.x))
     route = choose_route(shape, reduction_work(n, min(space.size, _NARROW)))
     parts = chunks(n, space.size, route)
-    if n > _LONG and (R := _by_gram(route, space, sample, unit, parts)) is not None:
+    try_gram = n > _LONG and not route.on_gpu  # it adds up one block at a time
+    if try_gram and (R := _by_gram(route, space, sample, unit, parts)) is not None:
         return R
     each = over_chunks(reduce_blocks, route, space, sample, unit, parts, together=route.together)
     return functools.reduce(lambda *pair: AT_ONCE.run(triangle, np.vstack(pair)), each)
@@ -141,12 +148,8 @@ def reduce_sets(
     terms, R = space.kernel_terms(), None
     for rows in chunks(n, space.size, route):
         shape = block_shape(rows.stop - rows.start, space.size, route)
-        packed = pack(
-            inputs[..., rows],
-            y[:, rows],
-            1.0 if roots is None else pad(roots, room)[:, rows],
-            shape,
-        )
+        these_roots = 1.0 if roots is None else pad(roots, room)[:, rows]
+        packed = pack(inputs[..., rows], y[:, rows], these_roots, shape)
         part = route.run(_reduce_each, terms, *packed, count, together=route.together)
         R = part if R is None else AT_ONCE.run(triangle, np.concatenate([R, part], axis=1))
     return np.asarray(R)

@@ -2,11 +2,13 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
 from jaxtyping import Bool, Float, Int
 
+from jaxpoly._engine import devices
 from jaxpoly._engine.pivoting import too_steep
 from jaxpoly.bases import Space
-from jaxpoly.core.arrays import AnyArray, each, namespace
+from jaxpoly.core.arrays import SLAB, AnyArray, each, namespace
 from jaxpoly.core.eliminate import inverse_factor
 from jaxpoly.core.scores import column_std, dof_shares, per_freedom, squared_errors
 from jaxpoly.core.triangle import gram_schmidt, weighted_columns
@@ -41,7 +43,8 @@ def _reduce(space: Space, points: Float[AnyArray, "inputs+1 series n"]) -> tuple
     unit = xp.where(unit > 0, unit, 1)
     packed = xp.concatenate([xp.where(present, x, low[:, None]), xp.stack([y / unit, present])])
     terms = space.for_series(span[:, :, None], rescale=True).kernel_terms()
-    return gram_schmidt(weighted_columns(terms, packed)), span, unit, present.sum(0)
+    slab = SLAB if xp is np or devices.on_cpu() else len(y)  # a GPU sums a column in one go
+    return gram_schmidt(weighted_columns(terms, packed), slab), span, unit, present.sum(0)
 
 
 def fit_series(
@@ -77,10 +80,8 @@ def fit_series(
         error = squared_errors(triangles, working.T[:, None])[:, 0]
         spare = n - dof_shares(triangles, xp.moveaxis(root, -1, 0)).sum(1)
         trusted &= ~too_steep(space, lam[None], n)[-1]
-    to_reported, residual_se = (
-        xp.atleast_3d(space.working_to_reported()),
-        unit * xp.sqrt(error * per_freedom(spare)),
-    )
+    to_reported = xp.atleast_3d(space.working_to_reported())
+    residual_se = unit * xp.sqrt(error * per_freedom(spare))
     return Series(
         coef=unit * (to_reported * working).sum(1),
         stderr=residual_se * lengths_of((to_reported * root[:, None]).sum(2)),

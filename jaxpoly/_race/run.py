@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
+from jaxpoly._engine import devices
 from jaxpoly._engine.route import COMPILED
 from jaxpoly._engine.shapes import bucket, pad, tiles
 from jaxpoly._race.cells import Cells
@@ -64,7 +65,7 @@ def run_race(
                 _race_cells, course, part, entrant=heat.entrant, batch_size=batch_size
             )
 
-    heats = list(_heats(field, rates, cells))
+    heats = list(_heats(field, rates, cells, _cells_at_once(course)))
     for heat, (path, arrival) in zip(heats, COMPILED.map(run, heats), strict=True):
         count = len(heat.cells)
         paths[heat.slot][heat.cells, :, : heat.size] = path[:count, :marks]
@@ -72,8 +73,16 @@ def run_race(
     return paths, arrivals
 
 
+def _cells_at_once(course: Course) -> int:
+    """Steps come one after another, so only the cells can fill a GPU."""
+    if not COMPILED.on_gpu:
+        return _CELLS_AT_ONCE
+    n, columns = course.rows.shape
+    return devices.largest_array() // ((n + len(course.marks)) * columns)
+
+
 def _heats(
-    field: dict[str, Entrant], rates: list[float] | list[None], cells: Cells
+    field: dict[str, Entrant], rates: list[float] | list[None], cells: Cells, most: int
 ) -> Iterator[Heat]:
     own_sizes, terms = cells.mask.sum(axis=1), cells.mask.shape[1]
     for row, (name, entered) in enumerate(field.items()):
@@ -84,7 +93,7 @@ def _heats(
             sizes = np.where(np.isin(own_sizes, padded), terms, own_sizes)
             for size in np.unique(sizes).tolist():
                 chosen = np.flatnonzero(sizes == size)
-                for tile in tiles(len(chosen), _CELLS_AT_ONCE):
+                for tile in tiles(len(chosen), most):
                     yield Heat(name, entrant, rate, size, chosen[tile], (row, column))
 
 

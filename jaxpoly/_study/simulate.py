@@ -12,6 +12,8 @@ from jaxpoly._study.sources import DataSets, Run, Source
 from jaxpoly._study.tally import Tally
 from jaxpoly.core.arrays import ceil_div
 
+_LEAST_SHARE = 64  # data sets that are worth a worker's call
+
 
 class Batch(NamedTuple):
     """Consecutive data sets of one group."""
@@ -56,11 +58,9 @@ def simulate(
     mine, route = runs[host::hosts], plan.route
     # Even a small study gives every worker a share.
     share = sum(run.count for run in mine) // route.workers
-    slots = (
-        plan.slots
-        if share > plan.capacity or share < 64
-        else min(plan.slots, ceil_div(len(mine), route.workers))
-    )
+    slots = plan.slots
+    if _LEAST_SHARE <= share <= plan.capacity:
+        slots = min(slots, ceil_div(len(mine), route.workers))
 
     def prepare(bundle: list[Batch]) -> tuple[list[int], np.ndarray, Any]:
         groups, parts = zip(*bundle, strict=True)

@@ -79,22 +79,22 @@ def gram_blocks(
 
 
 def gram_schmidt(
-    columns: Float[AnyArray, "columns n batch"],
+    columns: Float[AnyArray, "columns n batch"], slab: int = SLAB
 ) -> Float[Any, "columns columns batch"]:
     """`triangle` for many short data sets side by side, where a library's QR is slow.
 
-    This is modified Gram–Schmidt. n must be a multiple of `SLAB`.
+    This is modified Gram–Schmidt. Sums take `slab` rows at a time, which must divide n.
     """
     xp = namespace(columns)
     count, n, batch = columns.shape
 
     def dots_with(column: AnyArray, columns: AnyArray) -> AnyArray:
-        one, every = column.reshape(1, -1, SLAB, batch), columns.reshape(count, -1, SLAB, batch)
+        one, every = column.reshape(1, -1, slab, batch), columns.reshape(count, -1, slab, batch)
 
-        def add(total: AnyArray, slab: AnyArray) -> tuple[AnyArray, None]:
-            return total + (every[:, slab] * one[:, slab]).sum(1), None
+        def add(total: AnyArray, part: AnyArray) -> tuple[AnyArray, None]:
+            return total + (every[:, part] * one[:, part]).sum(1), None
 
-        return scan(add, xp.zeros((count, batch)), xp.arange(n // SLAB, dtype=xp.uint32))[0]
+        return scan(add, xp.zeros((count, batch)), xp.arange(n // slab, dtype=xp.uint32))[0]
 
     # A turn first subtracts the column that the turn before it found, from all the others.
     def turn(pending: tuple, k: AnyArray) -> tuple[tuple, AnyArray]:

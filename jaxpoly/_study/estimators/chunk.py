@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
+from jaxpoly._engine import devices
 from jaxpoly._engine.pivoting import largest_term, needs_pivoting
 from jaxpoly._engine.reduce import reduce, reduce_sets
 from jaxpoly._engine.route import Route
@@ -20,6 +21,7 @@ from jaxpoly.core.scores import column_std
 from jaxpoly.core.smoother import Smoother, descent_smoother, pivoted_smoother, ridge_smoother
 from jaxpoly.core.triangle import triangle
 
+GPU_BATCHES = 64  # in a chunk; enough for one from each of a study's groups
 _LONG = 2**15  # points; a data set this long is worth a call of its own, and too long to pad
 _UNROLLED = 24  # terms up to which a compiled elimination has a stage for each
 _WELL_CONDITIONED = 1e4  # past this, a degree on its own is pivoted
@@ -32,6 +34,11 @@ class Prepared(NamedTuple):
     levels: Float[np.ndarray, "sets n"] | None  # of noise that varies with x
     weights: Float[np.ndarray, " sets"]
 
+    def take(self, sets: np.ndarray | slice) -> "Prepared":
+        inputs = None if self.inputs is None else self.inputs[:, sets]
+        levels = None if self.levels is None else self.levels[sets]
+        return Prepared(self.x[:, sets], inputs, self.y[sets], levels, self.weights[sets])
+
 
 def prepare(space: Space, sets: DataSets, levels: np.ndarray | None, unit: float) -> Prepared:
     inputs = space.kernel_inputs(sets.x) if sets.y.shape[1] <= _LONG else None
@@ -40,7 +47,9 @@ def prepare(space: Space, sets: DataSets, levels: np.ndarray | None, unit: float
 
 def most_batches(capacity: int, route: Route) -> int:
     """Compiled, each takes room for its moments, so a large grid, with small chunks, gets few."""
-    return min(8, max(1, capacity // 16)) if route.compiled else capacity
+    if not route.compiled:
+        return capacity
+    return min(GPU_BATCHES if route.on_gpu else 8, max(1, capacity // 16))
 
 
 def reduced(
@@ -84,13 +93,17 @@ class Chunk(NamedTuple):
         triangles, roots, _ = self.sets.take(slice(self.used))
         return triangles[:, :-1, :-1] if roots is None else roots
 
+    def apart(self, axis: str, values: np.ndarray) -> Bool[np.ndarray, "degrees values"]:
+        """The cells that cannot share one elimination."""
+        if axis == "lam" and self.space.penalty is None:
+            return self._needs_pivoting(self.sizes, values)
+        return np.ones((len(self.sizes), len(values)), bool)
+
     def moments(
         self, axis: str, values: np.ndarray, metric: np.ndarray, edges: np.ndarray
     ) -> Moments:
         """All the cells that can share one elimination do; the rest go a degree at a time."""
-        apart = np.ones((len(self.sizes), len(values)), bool)
-        if axis == "lam" and self.space.penalty is None:
-            apart = self._needs_pivoting(self.sizes, values)
+        apart = self.apart(axis, values)
         if not apart.any():
             return self._nested(values, self.space.size, metric, edges)
 
@@ -108,9 +121,8 @@ class Chunk(NamedTuple):
         columns, (triangles, roots, _) = apart.any(axis=0), self.sets.take(slice(self.used))
         for row in np.flatnonzero(apart.any(axis=1)):
             smoother = self.smoother(axis, self.sizes[row], values[columns])
-            fits = (smoother.coef().reshape(-1, len(metric)) @ metric.T).T.reshape(
-                len(metric), self.used, -1
-            )
+            flat = smoother.coef().reshape(-1, len(metric)) @ metric.T
+            fits = flat.T.reshape(len(metric), self.used, -1)
             mean, scatter = batch_moments(fits, self.weights, edges)
             done.mean[:, row][..., columns], done.scatter[:, row, columns] = mean, scatter
             if self.with_noise:
@@ -148,17 +160,13 @@ class Chunk(NamedTuple):
         ranks = np.minimum(self.ranks, size)
         with np.errstate(all="ignore"):
             quick, condition = ridge_smoother(B, z, values, ranks, self.space.free)
-        quick, (poor,) = (
-            quick.mapped(from_own[..., :size]),
-            np.nonzero(~(condition < _WELL_CONDITIONED)),
-        )
+        quick = quick.mapped(from_own[..., :size])
+        poor = np.flatnonzero(~(condition < _WELL_CONDITIONED))
         if not len(poor):
             return quick
-        return (
-            self._pivoted(every, size, values)
-            if 2 * len(poor) > self.used
-            else _mend(quick, poor, self._pivoted(poor, size, values))
-        )
+        if 2 * len(poor) > self.used:
+            return self._pivoted(every, size, values)
+        return _mend(quick, poor, self._pivoted(poor, size, values))
 
     def _penalised(self, penalty: Penalty, lams: np.ndarray) -> Smoother:
         """Under a basis's own penalty, in the variables that make it the plain one."""
@@ -194,36 +202,42 @@ class Chunk(NamedTuple):
 
     def _nested(self, lams: np.ndarray, top: int, metric: np.ndarray, edges: np.ndarray) -> Moments:
         """One elimination over the first `top` terms."""
-        route, (triangles, roots, std), batches = self.route, self.sets, len(edges) - 1
+        triangles, roots, std = self.sets
         if top < self.space.size:
             beyond = np.linalg.norm(triangles[:, top:, -1], axis=1)
             triangles = triangles[:, : top + 1, [*range(top), -1]]
             triangles[:, -1, -1] = beyond
             roots = None if roots is None else roots[:, :top, :top]
             std = None if std is None else std[:, :top]
+        arrays, static = self.layout(lams, metric[:top, :top], edges, len(triangles))
+        moments = self.route.run(nested_moments, Sets(triangles, roots, std), *arrays, **static)
+        return self.unpadded(moments, len(edges) - 1, len(lams))
+
+    def layout(
+        self, lams: np.ndarray, metric: np.ndarray, edges: np.ndarray, room: int
+    ) -> tuple[tuple[np.ndarray, ...], dict[str, int]]:
+        """What `nested_moments` takes after the data sets, of which there is `room` for so many."""
+        route, top = self.route, len(metric)
         fits = _side_by_side(top, route)
         tiles = ceil_div(len(lams), fits)
         width = ceil_div(len(lams), tiles)
         if route.compiled:
             width = width if width < 3 else round_up(width, 4)
             longest = power_of_two(int(np.diff(edges).max()), least=32)
-            batch_size = min(power_of_two(fits // width + 1, least=2) // 2, longest, len(triangles))
-            edges = pad(edges, most_batches(len(triangles), route) + 1)
+            batch_size = min(power_of_two(fits // width + 1, least=2) // 2, longest, room)
+            edges = pad(edges, most_batches(room, route) + 1)
         else:
             batch_size = ceil_div(self.used, ceil_div(self.used * width, fits))
-        moments = route.run(
-            nested_moments,
-            Sets(triangles, roots, std),
-            pad(self.weights, len(triangles)),
-            edges,
-            self.space.penalty_root[:top, :top] if lams.any() else np.zeros((top, top)),
-            metric[:top, :top],
-            pad(lams, tiles * width).reshape(tiles, width),
-            batch_size=batch_size,
-            stages=top if top <= _UNROLLED else 6,
-            with_noise=self.with_noise,
-        )
-        mean, scatter, sums = (part[:batches, ..., : len(lams)] for part in moments)
+        penalty = self.space.penalty_root[:top, :top] if lams.any() else np.zeros((top, top))
+        tiled = pad(lams, tiles * width).reshape(tiles, width)
+        stages = top if top <= _UNROLLED else 6
+        static = {"batch_size": batch_size, "stages": stages, "with_noise": self.with_noise}
+        return (pad(self.weights, room), edges, penalty, metric, tiled), static
+
+    def unpadded(self, moments: Moments, batches: int, lams: int) -> Moments:
+        """From what `nested_moments` returns to the cells of the grid."""
+        mean, scatter, sums = (part[:batches, ..., :lams] for part in moments)
+        top = mean.shape[1]
         if self.with_noise:
             with np.errstate(all="ignore"):  # steps that will be solved apart may overflow
                 sums = accumulate(sums)
@@ -250,7 +264,7 @@ def _mend(quick: Smoother, poor: np.ndarray, careful: Smoother) -> Smoother:
 def _side_by_side(terms: int, route: Route) -> int:
     """Fits in one elimination. They fill a GPU, outweigh NumPy's calls, or fill a core's cache."""
     if route.on_gpu:
-        return 2**20
+        return max(1, devices.largest_array() // terms**2)
     if not route.compiled:
         return max(128, 400_000 // terms**2)
     return min(256, max(64, 25_000 // terms**2))

@@ -1,27 +1,29 @@
 """Ridge regression, or plain descent stopped early, on a fixed basis: the case tuned hardest."""
 
+import functools
 from dataclasses import dataclass, replace
-from functools import cached_property
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from jaxpoly import _inputs
-from jaxpoly._engine import devices
 from jaxpoly._engine.problem import prepare
 from jaxpoly._engine.reduce import reduce, reduction_work
-from jaxpoly._engine.route import AT_ONCE, COMPILING, choose_route
+from jaxpoly._engine.route import AT_ONCE, COMPILING, Route, choose_route
 from jaxpoly._engine.shapes import CACHE, power_of_two, tiles
 from jaxpoly._inputs import Sample
 from jaxpoly._study.distributions import Columns, Function
 from jaxpoly._study.estimators import chunk as chunks
+from jaxpoly._study.estimators import on_gpu
 from jaxpoly._study.estimators.base import Curves, Estimator, Plan
 from jaxpoly._study.measure import Measure
-from jaxpoly._study.sources import DataSets, Designed, Source
+from jaxpoly._study.sources import DataSets, Designed, Run, Source
 from jaxpoly._study.tally import Tally
 from jaxpoly.bases import Family, Space
 from jaxpoly.bases.family import union
+from jaxpoly.core.moments import Moments
 from jaxpoly.core.nested import Noise
 
 # Amounts of work, in operations on one number.
@@ -31,6 +33,7 @@ _PER_SET = 2**13  # whatever its size
 _NOISE = 2  # how many times more it takes to average the noise out
 
 _WIDEST = 128  # values of λ in a part, so that they stay in a core's cache
+_LONGEST_BATCH = 1024  # data sets
 _MEANS = 2**20  # numbers in one group's mean fits
 
 
@@ -84,7 +87,7 @@ class Linear(Estimator):
     def _axis(self) -> str:
         return "lam" if "lam" in self.axes else "step"
 
-    @cached_property
+    @functools.cached_property
     def sizes(self) -> Int[np.ndarray, " degrees"]:
         return self.family.sizes(self.axes["degree"])
 
@@ -123,17 +126,39 @@ class Linear(Estimator):
         solving = columns * nested**2 * (nested + 10) * (_NOISE if self.averaged else 1)
         shape = ("study", terms, columns, n, self._axis, self.averaged)
         route = choose_route(shape, count * (reduction_work(n, terms) + solving), _COMPILING)
+        if route.on_gpu and not self._suits_gpu():
+            route = AT_ONCE
+        capacity = self._capacity(route)
         if route.on_gpu:
-            memory = (devices.in_use()[0].memory_stats() or {}).get("bytes_limit", 2**32)
-            most = min(memory // (512 * terms * (terms * columns + n)), expected)
-        else:
-            most = _CALL // (terms**2 * (terms * columns + 2 * n) + _PER_SET)
-            most = max(most, min(64, CACHE // 4 // terms**2))
-            if terms > n and not route.compiled:  # a call for each degree, so make them count
-                most = max(most, 4 * CACHE // (terms * (n + columns)))
-        most = min(power_of_two(most, least=16), power_of_two(2 * CACHE // n + 1), 1024)
-        capacity = most if chunk is None else power_of_two(min(chunk, expected))
+            capacity = min(capacity, power_of_two(expected))
+        if chunk is not None:
+            capacity = power_of_two(min(chunk, expected))
         return Plan(route, capacity, chunks.most_batches(capacity, route))
+
+    def _capacity(self, route: Route) -> int:
+        """Data sets in a chunk, unless the user says otherwise."""
+        n, terms, columns = self.source.n, self.space.size, self.shape[1]
+        longest_batch = min(power_of_two(2 * CACHE // n + 1), _LONGEST_BATCH)
+        if route.on_gpu:
+            return min(on_gpu.capacity(n, terms), chunks.GPU_BATCHES * longest_batch)
+        most = _CALL // (terms**2 * (terms * columns + 2 * n) + _PER_SET)
+        most = max(most, min(64, CACHE // 4 // terms**2))
+        if terms > n and not route.compiled:  # a call for each degree, so make them count
+            most = max(most, 4 * CACHE // (terms * (n + columns)))
+        return min(power_of_two(most, least=16), longest_batch)
+
+    def _suits_gpu(self) -> bool:
+        """Whether one elimination serves the whole grid of a typical data set.
+
+        Cells that go apart need a pivoted QR, which JAX sends back to the host, or an SVD of each
+        data set. NumPy does those on every core.
+        """
+        plan = Plan(AT_ONCE, 1, 1)
+        typical = self.prepare(self.source.plain().read(Run(0, 0, 0, count=1)), plan)
+        if typical.inputs is None:  # each long data set is reduced on a route of its own
+            return False
+        chunk = self._chunk(typical, plan, self.averaged)
+        return not chunk.apart(self._axis, self.axes[self._axis]).any()
 
     def prepare(self, sets: DataSets, plan: Plan, averaged: bool = True) -> chunks.Prepared:
         levels = self.level(sets.x) / self.unit if self.level and averaged else None
@@ -143,24 +168,43 @@ class Linear(Estimator):
         return chunks.reduced(self.space, prepared, plan, self.sizes, averaged)
 
     def tallies(self, prepared: chunks.Prepared, edges: np.ndarray, plan: Plan) -> list[Tally]:
+        if plan.route.on_gpu:
+            return self._on_gpu(prepared, edges, plan)
         chunk, values = self._chunk(prepared, plan, self.averaged), self.axes[self._axis]
-        means, scatters, sums = chunk.moments(self._axis, values, self.metric, edges)
-        unpenalised = (values == 0) & (self._axis == "lam")
+        moments = chunk.moments(self._axis, values, self.metric, edges)
+        return self._tallies(prepared, edges, moments, chunk.ranks)
+
+    def _on_gpu(self, prepared: chunks.Prepared, edges: np.ndarray, plan: Plan) -> list[Tally]:
+        grid = self.sizes, self.axes["lam"], self.metric
+        if solved := on_gpu.solve(self.space, prepared, edges, plan, *grid, self.averaged):
+            return self._tallies(prepared, edges, *solved)
+        return [self._on_host(prepared.take(slice(*pair))) for pair in pairwise(edges)]
+
+    def _on_host(self, batch: chunks.Prepared) -> Tally:
+        """A GPU's batch is too large for NumPy, which takes it in pieces."""
+        plan = Plan(AT_ONCE, self._capacity(AT_ONCE), 1)
+
+        def tally(piece: slice) -> Tally:
+            edges = np.array([0, piece.stop - piece.start])
+            return self.tallies(batch.take(piece), edges, plan)[0]
+
+        return functools.reduce(Tally.merge, AT_ONCE.map(tally, tiles(len(batch.y), plan.capacity)))
+
+    def _tallies(
+        self, prepared: chunks.Prepared, edges: np.ndarray, moments: Moments, ranks: np.ndarray
+    ) -> list[Tally]:
+        means, scatters, sums = moments
+        unpenalised = (self.axes[self._axis] == 0) & (self._axis == "lam")
         tallies = []
         for i, batch in enumerate(map(slice, edges[:-1], edges[1:])):
             weights = prepared.weights[batch]
             scores = dict(zip(Noise._fields, sums[i], strict=False))
-            scores["deficient"] = (chunk.sizes > chunk.ranks[batch].min())[:, None] & unpenalised
+            scores["deficient"] = (self.sizes > ranks[batch].min())[:, None] & unpenalised
             if self.averaged:  # the noise's own sum of squares, less what the fit follows
-                squares = (
-                    self.source.n
-                    if prepared.levels is None
-                    else (prepared.levels[batch] ** 2).sum(1)
-                )
-                scores["train_noise"] = (
-                    (weights * squares).sum() - scores.pop("followed")
-                ) / self.source.n
-                scores["train"] = scores.pop("misfit") / self.source.n
+                n, levels = self.source.n, prepared.levels
+                squares = n if levels is None else (levels[batch] ** 2).sum(1)
+                scores["train_noise"] = ((weights * squares).sum() - scores.pop("followed")) / n
+                scores["train"] = scores.pop("misfit") / n
                 scores["noise"] = scores.pop("variance")
             tallies.append(Tally(weights.sum(), means[i].copy(), scatters[i], scores, {}))
         return tallies
