@@ -7,7 +7,6 @@ from jaxtyping import Bool, Float
 
 from jaxpoly._engine.shapes import CACHE, tiles
 from jaxpoly._study.estimators.base import Estimator
-from jaxpoly._study.sources import Run
 from jaxpoly._study.tally import Cells, Tally
 
 ByGroup = Float[np.ndarray, "groups rows columns"]
@@ -91,14 +90,15 @@ def luck_of_test_points(estimator: Estimator, count: int, shape: tuple[int, ...]
     if not measure.sampled:
         return Luck()
     few = np.linspace(0, total - 1, min(total, _FEW_POINTS)).astype(int)
-    sets = estimator.source.plain().read(Run(0, 0, 0, min(count, _FEW_SETS)))
+    sets = estimator.source.first_plain(min(count, _FEW_SETS))
     fits = estimator.curves(sets, measure.points.x[:, few], averaged=False).values / estimator.unit
     bias2 = (fits.mean(axis=0) - measure.points.y[few] / estimator.unit) ** 2
     variance, noise = fits.var(axis=0), (measure.levels[few] / estimator.unit) ** 2
+    root_freedom = np.sqrt(total - 1) if total > 1 else np.nan
 
     def relative(score: Float[np.ndarray, "cells points"]) -> Cells:
         mean = score.mean(axis=1)
         spread = score.std(axis=1) / np.where(mean > 0, mean, 1)
-        return spread.reshape(shape) / np.sqrt(total - 1 or np.nan)
+        return spread.reshape(shape) / root_freedom
 
     return Luck(relative(bias2), relative(variance), relative(bias2 + variance + noise))

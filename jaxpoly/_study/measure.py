@@ -66,7 +66,9 @@ class Test(NamedTuple):
 
         def integrands(x: np.ndarray) -> np.ndarray:
             swing = (self.f(x[None]) - centre) / unit
-            rows = [swing, self.level(x[None]) / unit, *([] if terms is None else [terms(x[None])])]
+            rows = [swing, self.level(x[None]) / unit]
+            if terms is not None:
+                rows.append(terms(x[None]))
             # The small constants keep rounding noise in a flat f from counting as roughness.
             return np.vstack([swing + 1e-3, np.vstack(rows) ** 2 + 1e-6])
 

@@ -67,8 +67,13 @@ def _errors(part: Part, level: Level) -> dict[str, Cells]:
     groups, luck, variances = part.groups, part.luck, part.variances(level)
     bias2, variance = groups.bias2, groups.mean(variances)
     error = bias2 + variance + level.variance
-    independent = not isinstance(part.estimator.source, Designed)
-    excess = variance / (part.datasets - 1 or np.nan) if independent else groups.wobble
+    # `bias2` runs high by the variance of the mean fit.
+    if isinstance(part.estimator.source, Designed):
+        excess = groups.wobble
+    elif part.datasets > 1:
+        excess = variance / (part.datasets - 1)
+    else:
+        excess = np.full(variance.shape, np.nan)
     bias2_se = np.hypot(part.sampling_error(groups.pulls), groups.curvature)
     bias2_se = np.hypot(bias2_se, luck.bias2 * bias2)
     return {
@@ -125,9 +130,10 @@ def outcome_of(estimator: Estimator, parts: list[Part], level: Level) -> Outcome
         whole = np.concatenate(each, axis=-1)
         return whole.reshape(whole.shape[:-2] + estimator.shape)
 
-    each = [_errors(part, level) for part in parts]
-    each = [s | _sources(part, level, s["variance"]) for part, s in zip(parts, each, strict=True)]
-    scores = {name: joined([s[name] for s in each]) for name in each[0]}
+    by_part = [_errors(part, level) for part in parts]
+    for part, own in zip(parts, by_part, strict=True):
+        own.update(_sources(part, level, own["variance"]))
+    scores = {name: joined([own[name] for own in by_part]) for name in by_part[0]}
     others = {"dof": scores.pop("dof")} if "dof" in scores else {}  # which has no unit
     deficient = np.zeros(estimator.shape, bool)
     if "deficient" in parts[0].groups.others:

@@ -6,7 +6,7 @@ They come in groups that are independent of each other, whose spread gives the e
 import abc
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -39,7 +39,7 @@ class DataSets(NamedTuple):
     numbers: Int[np.ndarray, " sets"]  # in the whole study
     places: Int[np.ndarray, " sets"]  # in its group
 
-    def take(self, sets: Any) -> "DataSets":
+    def take(self, sets: slice | np.ndarray) -> "DataSets":
         return DataSets(self.x[:, sets], *(array[sets] for array in self[1:]))
 
     @staticmethod
@@ -48,7 +48,9 @@ class DataSets(NamedTuple):
         return DataSets(np.concatenate(x, axis=1), *map(np.concatenate, others))
 
 
-def _data_sets(run: Run, x: np.ndarray, y: np.ndarray, weights: Any = 1.0) -> DataSets:
+def _data_sets(
+    run: Run, x: np.ndarray, y: np.ndarray, weights: np.ndarray | float = 1.0
+) -> DataSets:
     counted = np.arange(run.count)
     x = np.broadcast_to(x, (len(x), *y.shape))
     return DataSets(x, y, weights * np.ones(run.count), run.first + counted, run.offset + counted)
@@ -61,16 +63,19 @@ class Source(abc.ABC):
     flat: bool  # x has shape (N,) for users, not (N, d)
     seed: int
     fixed_x: Float[np.ndarray, "inputs n"] | None = None
-    borrowed: _inputs.Borrowed = field(
-        default_factory=_inputs.Borrowed
-    )  # the user's arrays that `read` reads
+    # The user's arrays that `read` reads.
+    borrowed: _inputs.Borrowed = field(default_factory=_inputs.Borrowed)
 
     @abc.abstractmethod
     def read(self, run: Run) -> DataSets: ...
 
-    def plain(self) -> Self:
+    def plain(self) -> "Source":
         """Typical data sets of the same world, each with its own inputs and noise."""
         return self
+
+    def first_plain(self, count: int) -> DataSets:
+        """A few typical data sets, to try things on."""
+        return self.plain().read(Run(group=0, first=0, offset=0, count=count))
 
     def group_sizes(self, count: int) -> list[int]:
         edges = np.linspace(0, count, min(PLAIN_GROUPS, count) + 1).astype(int)
@@ -90,6 +95,9 @@ class Source(abc.ABC):
     def _pieces(self, count: int, longest: int) -> list[slice]:
         return tiles(count, longest)
 
+    def _generator(self, run: Run) -> np.random.Generator:
+        return np.random.default_rng([self.seed, run.first])
+
 
 @dataclass(frozen=True, kw_only=True)
 class Drawn(Source):
@@ -100,16 +108,12 @@ class Drawn(Source):
     noise: Sampler
     inputs: Distribution | None  # None if x is fixed
 
-    def _generator(self, run: Run) -> np.random.Generator:
-        return np.random.default_rng([self.seed, run.first])
-
     def read(self, run: Run) -> DataSets:
         rng, shape = self._generator(run), (run.count, self.n)
-        x = (
-            np.asarray(self.fixed_x)[:, None]
-            if self.inputs is None
-            else self.inputs.draw(rng, shape)
-        )
+        if self.inputs is None:
+            x = np.asarray(self.fixed_x)[:, None]
+        else:
+            x = self.inputs.draw(rng, shape)
         return _data_sets(run, x, self.f(x) + self.level(x) * self.noise(rng, shape))
 
 
@@ -127,7 +131,7 @@ class Designed(Drawn):
     def _sobol(self) -> Sobol:
         return Sobol(self.n * self.span.shape[1], self.seed)
 
-    def plain(self) -> Any:
+    def plain(self) -> Drawn:
         names = ("n", "span", "flat", "seed", "fixed_x", "f", "level", "noise", "inputs")
         return Drawn(**{name: getattr(self, name) for name in names})
 
@@ -204,13 +208,17 @@ class Resampled(Source):
     sample: _inputs.Sample
 
     def read(self, run: Run) -> DataSets:
-        rng = np.random.default_rng([self.seed, run.first])
-        rows = rng.integers(self.n, size=(run.count, self.n))
-        return _data_sets(
-            run, self.sample.x[:, rows], self.sample.y[rows].astype(float, copy=False)
-        )
+        rows = self._generator(run).integers(self.n, size=(run.count, self.n))
+        x, y = self.sample.x[:, rows], self.sample.y[rows]
+        return _data_sets(run, x, y.astype(float, copy=False))
 
 
 def resampled(sample: _inputs.Sample, seed: int) -> Resampled:
-    shape: Any = {"n": len(sample.y), "span": span_of(sample.x), "flat": sample.flat}
-    return Resampled(**shape, seed=seed, borrowed=sample.borrowed, sample=sample)
+    return Resampled(
+        n=len(sample.y),
+        span=span_of(sample.x),
+        flat=sample.flat,
+        seed=seed,
+        borrowed=sample.borrowed,
+        sample=sample,
+    )

@@ -20,7 +20,7 @@ from jaxpoly._study.estimators.scikit import Scikit
 from jaxpoly._study.estimators.trained import Trained, Training
 from jaxpoly._study.estimators.tuned import Tuned, Tuning
 from jaxpoly._study.measure import Measure, Test
-from jaxpoly._study.sources import Run, Source
+from jaxpoly._study.sources import Source
 from jaxpoly.bases import Basis, Family, Span
 from jaxpoly.core.arrays import float64
 
@@ -32,6 +32,7 @@ DEFAULT_LAMS = np.exp(np.linspace(-14, 4, 37))
 _MOST_DEFAULT_TERMS = 64
 # Test points in a sample, for fits that are held as coefficients and as predictions.
 _MANY_POINTS, _FEW_POINTS = 2**16, 1024
+_MOST_STEPS = 2**53  # float64 holds every whole number up to here
 _POOLED = 4096  # points that a spline's knots are placed among
 _RESERVED = (  # names in a study's scores and profiles
     "n noise noise_level error variance bias2 train dof best failed near_best unsettled "
@@ -53,8 +54,12 @@ class Recipe(NamedTuple):
     highest: int  # degree, by default
 
     @property
+    def draws_features(self) -> bool:
+        return getattr(self.basis, "draw", None) is not None
+
+    @property
     def is_linear(self) -> bool:
-        return self.estimator is None and getattr(self.basis, "draw", None) is None
+        return self.estimator is None and not self.draws_features
 
     def check(self) -> None:
         on_a_basis = self.estimator is None or isinstance(self.estimator, Tuned | Trained)
@@ -70,11 +75,10 @@ class Recipe(NamedTuple):
             raise ValueError("degrees and lams do not apply to your own estimator; use grid")
         if not on_a_basis and (self.basis != "scaled" or self.penalize_intercept):
             raise ValueError("basis and penalize_intercept do not apply to your own estimator")
-        if self.estimator is not None and getattr(self.basis, "draw", None) is not None:
+        if self.estimator is not None and self.draws_features:
             raise ValueError("random features are studied with ridge alone; leave estimator out")
-        if not (
-            on_a_basis or hasattr(self.estimator, "predict") or callable(self.estimator)
-        ) or isinstance(self.estimator, type):
+        usable = on_a_basis or hasattr(self.estimator, "predict") or callable(self.estimator)
+        if not usable or isinstance(self.estimator, type):
             raise TypeError(
                 "estimator must be a JAX function, a scikit-learn regressor, Tuned(…) or "
                 f"Trained(…); got {_inputs.show(self.estimator)}"
@@ -89,12 +93,11 @@ def estimator_for(
     def made(kind: Any, axes: Axes, terms: Callable | None = None, **others: Any) -> Estimator:
         cells = math.prod(map(len, axes.values()))
         few = _FEW_POINTS if cells * _FEW_POINTS <= MOST_PREDICTIONS // 4 else _FEW_POINTS // 2
-        measure = (
-            test
-            if isinstance(test, Measure)
-            else test.measure(terms, _MANY_POINTS if terms else few)
-        )
-        first = source.plain().read(Run(0, 0, 0, 1)).y[0]
+        if isinstance(test, Measure):
+            measure = test
+        else:
+            measure = test.measure(terms, _MANY_POINTS if terms else few)
+        first = source.first_plain(1).y[0]
         unit = unit_of(np.concatenate([measure.points.y, measure.levels, first]))
         return kind.of(axes, source, measure, unit, **others)
 
@@ -104,7 +107,7 @@ def estimator_for(
             return made(Scikit, _own_axes(recipe.grid, given.get_params()), regressor=given)
         return made(JaxFunction, _own_axes(recipe.grid, None), function=given)
 
-    drawn = given is None and not recipe.is_linear
+    drawn = recipe.draws_features
     with float64():
         basis = recipe.basis.fixed(jax.random.key(0)) if drawn else recipe.basis  # type: ignore[union-attr]
         family = _family(source, basis, recipe.penalize_intercept, domain)
@@ -116,8 +119,8 @@ def estimator_for(
             del axes["lam"]
         return made(Training, axes | {"step": np.asarray(given.steps)}, how=given, family=family)
     if isinstance(given, Tuned):
-        choices: Any = {"degrees": axes["degree"], "lams": axes["lam"], "folds": given.folds}
-        return made(Tuning, {"by": np.asarray(given.by)}, family=family, **choices)
+        degrees, lams, by = axes["degree"], axes["lam"], {"by": np.asarray(given.by)}
+        return made(Tuning, by, family=family, degrees=degrees, lams=lams, folds=given.folds)
     if drawn:
         return made(RandomFeatures, axes, basis=recipe.basis, free=family.free)
     family.one_nest(axes["degree"], "a study")
@@ -129,13 +132,11 @@ def estimator_for(
 def _family(source: Source, basis: str | Basis, penalize_intercept: bool, domain: Span) -> Family:
     x = source.fixed_x
     if x is None:
-        x = source.plain().read(Run(0, 0, 0, 1)).x[:, 0]
+        x = source.first_plain(1).x[:, 0]
     family = _inputs.family(_inputs.Sample(x, x[0], flat=source.flat), basis, penalize_intercept)
     if family.smooths:  # all data sets share its knots, so they go by the inputs of many
         if source.fixed_x is None:
-            pooled = np.sort(
-                source.plain().read(Run(0, 0, 0, _POOLED // source.n + 1)).x, axis=None
-            )
+            pooled = np.sort(source.first_plain(_POOLED // source.n + 1).x, axis=None)
             x = pooled[None, np.linspace(0, len(pooled) - 1, source.n).astype(int)]
         family = _inputs.family(_inputs.Sample(x, x[0], flat=source.flat), basis, False, domain.T)
     return replace(family, span=source.span, domain=domain)
@@ -151,7 +152,7 @@ def _basis_axes(recipe: Recipe, family: Family) -> Axes:
         lams = DEFAULT_LAMS if recipe.lams is None else recipe.lams
         axes["lam"] = _inputs.axis("lams", lams, _inputs.number)
     else:
-        axes["step"] = _inputs.axis("steps", recipe.steps, _inputs.whole, most=2**53)
+        axes["step"] = _inputs.axis("steps", recipe.steps, _inputs.whole, most=_MOST_STEPS)
     _inputs.cells(*axes.values(), terms=family.size(int(axes["degree"].max())))
     return axes
 
@@ -168,8 +169,10 @@ def _own_axes(grid: Mapping[str, Any] | None, known: Mapping | None) -> Axes:
             )
         if known is not None and name not in known:
             raise ValueError(f"the estimator has no parameter {name!r}; it has {', '.join(known)}")
-        single = isinstance(given, str) or not np.iterable(given)
-        values = [given] if single else [getattr(v, "tolist", lambda v=v: v)() for v in given]
+        if isinstance(given, str) or not np.iterable(given):
+            values = [given]
+        else:
+            values = [value.tolist() if hasattr(value, "tolist") else value for value in given]
         if not values or len(set(map(repr, values))) < len(values):
             raise ValueError(
                 f"grid[{name!r}] must hold different values, got {_inputs.show(given)}"

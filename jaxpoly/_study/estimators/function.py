@@ -74,35 +74,30 @@ class JaxFunction(Pointwise):
     @cached_property
     def _programs(self) -> list[_Program]:
         traced, settings = self._traced(), self.cell_settings()
-        members: dict[tuple, list[int]] = {}
+        sharing: dict[tuple, list[int]] = {}  # cells, by their places on the axes not traced
         for cell, places in enumerate(np.ndindex(self.shape)):
-            fixed = tuple(
-                i for name, i in zip(self.axes, places, strict=True) if name not in traced
-            )
-            members.setdefault(fixed, []).append(cell)
-        return [
-            _Program(
-                cells,
-                batched.compiled(
-                    self._over_cells([settings[i] for i in cells], traced), self.source.seed
-                ),
-            )
-            for cells in members.values()
-        ]
+            named = zip(self.axes, places, strict=True)
+            fixed = tuple(place for name, place in named if name not in traced)
+            sharing.setdefault(fixed, []).append(cell)
+        programs = []
+        for cells in sharing.values():
+            function = self._over_cells([settings[cell] for cell in cells], traced)
+            programs.append(_Program(cells, batched.compiled(function, self.source.seed)))
+        return programs
 
     def start(self, job: Job, plan: Plan) -> Callable[[], Predictions]:
         flat, (sets, n) = self.source.flat, job.y.shape
         arrays = as_rows(job.x, flat), job.y, as_rows(job.points, flat)
-        running = []
+        points, running = arrays[2].shape[1], []
         errors: dict[tuple[int, int], str] = {}
         for cells, run in self._programs:
-            width = batched.width_for(len(cells) * n * arrays[2].shape[1])
+            width = batched.width_for(len(cells) * n * points)
             try:
                 running.append((cells, batched.launch(run, width, job.seeds, *arrays)))
             except Exception as error:
                 problem = str(error) if isinstance(error, _WrongShape) else raised(error)
                 errors |= {(i, cell): problem for i in range(sets) for cell in cells}
-        return functools.partial(_collect, running, errors, (sets, self.cells, arrays[2].shape[1]))
+        return functools.partial(_collect, running, errors, (sets, self.cells, points))
 
 
 def _collect(running: list, errors: dict, shape: tuple[int, int, int]) -> Predictions:

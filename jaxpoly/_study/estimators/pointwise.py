@@ -14,7 +14,7 @@ from jaxpoly._engine.shapes import CACHE, power_of_two
 from jaxpoly._study.distributions import Columns
 from jaxpoly._study.estimators.base import Curves, Estimator, Plan
 from jaxpoly._study.measure import Measure
-from jaxpoly._study.sources import DataSets, Designed, Run, Source
+from jaxpoly._study.sources import DataSets, Designed, Source
 from jaxpoly._study.tally import Failures, Tally
 
 MOST_PREDICTIONS = 2**20  # cells × test points, which each group keeps a mean of
@@ -90,6 +90,10 @@ class Pointwise(Estimator):
             axes[name] = values[places[:1]]
         return replace(self, axes=axes)
 
+    def whole_seed(self, number: int) -> int:
+        """The seed of one fit, for an estimator that takes no JAX key."""
+        return int(np.random.SeedSequence([self.source.seed, number]).generate_state(1)[0])
+
     def route(self, count: int) -> Route:
         return Route(compiled=self.needs_jax)
 
@@ -101,7 +105,7 @@ class Pointwise(Estimator):
     @cached_property
     def random(self) -> bool:
         """Whether another seed changes a fit."""
-        x, y, *_ = self.source.plain().read(Run(0, 0, 0, 1))
+        x, y, *_ = self.source.first_plain(1)
         job = Job(x[:, [0, 0]], y[[0, 0]], np.array([0, _OTHER_SEED]), self.measure.points.x)
         first, second = self.start(job, self.plan(0, 0, None))().values
         return not np.allclose(first, second, rtol=1e-12, atol=0, equal_nan=True)
@@ -187,4 +191,5 @@ def _failures(
 
 
 def raised(error: Exception) -> str:
-    return f"raised {type(error).__name__}: {str(error).partition(chr(10))[0]}"
+    first_line = str(error).partition("\n")[0]
+    return f"raised {type(error).__name__}: {first_line}"

@@ -15,6 +15,7 @@ from jaxpoly._study.estimators import batched
 from jaxpoly._study.estimators.base import Plan
 from jaxpoly._study.estimators.linear import unpenalised_tails
 from jaxpoly._study.estimators.pointwise import Job, Pointwise, Predictions, as_rows
+from jaxpoly.bases.basis import Design, Points
 from jaxpoly.bases.features import Features
 from jaxpoly.core.arrays import float64
 from jaxpoly.core.smoother import ridge_smoother
@@ -25,7 +26,7 @@ _BLOCK = 16  # columns that LAPACK reflects at a time
 _SVD_COST = 100  # of an SVD of m rows and more columns, in m³ operations of a blocked QR
 
 
-def drawn_features(basis: Features, key: jax.Array, x: Any) -> Float[Any, "n features"]:
+def drawn_features(basis: Features, key: jax.Array, x: Points) -> Design:
     return basis.fixed(key).all_features(x)
 
 
@@ -45,8 +46,7 @@ class RandomFeatures(Pointwise):
         return unpenalised_tails(self.source, degrees, degrees + self.basis.constant, lams, False)
 
     def plan(self, count: int, expected: int, chunk: int | None) -> Plan:
-        plan = super().plan(count, expected, chunk or 2 * _WIDTH)
-        return plan._replace(slots=plan.capacity)
+        return super().plan(count, expected, chunk or 2 * _WIDTH)
 
     @property
     def random(self) -> bool:
@@ -60,23 +60,27 @@ class RandomFeatures(Pointwise):
         points = as_rows(job.points, self.source.flat)
         try:
             features = batched.launch(self._program, _WIDTH, job.seeds, points)
-        except jax.errors.JAXTypeError:  # written in NumPy, so it takes one data set at a time
-            with float64():
-                keys = (
-                    jax.random.fold_in(jax.random.key(self.source.seed), s)
-                    for s in job.seeds.astype(np.uint32)
-                )
-                each = np.array(
-                    [drawn_features(self.basis, *pair) for pair in zip(keys, points, strict=True)],
-                    float,
-                )
-            features = each.view
+        except jax.errors.JAXTypeError:  # written in NumPy
+            drawn = self._one_at_a_time(job.seeds, points)
+            return lambda: self._predict(drawn, job.y)
         return lambda: self._predict(features(), job.y)
+
+    def _one_at_a_time(
+        self, seeds: Int[np.ndarray, " sets"], points: Float[np.ndarray, "sets points *inputs"]
+    ) -> Float[np.ndarray, "sets points features"]:
+        drawn = []
+        with float64():
+            for number, x in zip(seeds.astype(np.uint32), points, strict=True):
+                key = jax.random.fold_in(jax.random.key(self.source.seed), number)
+                drawn.append(drawn_features(self.basis, key, x))
+            return np.array(drawn, float)
 
     def _predict(
         self, features: Float[np.ndarray, "sets points features"], y: np.ndarray
     ) -> Predictions:
-        (sets, n), constant, (degrees, lams) = y.shape, int(self.basis.constant), self.axes.values()
+        sets, n = y.shape
+        degrees, lams = self.axes.values()
+        constant = int(self.basis.constant)
         own = features[:, -n:, : degrees.max()]
         if not np.isfinite(own).all():
             raise ValueError(f"basis {self.basis} must give finite terms, but gave NaN or inf")

@@ -23,37 +23,32 @@ class Scikit(Pointwise):
         return {"estimator": " ".join(str(self.regressor).split())}
 
     def plan(self, count: int, expected: int, chunk: int | None) -> Plan:
-        plan = super().plan(count, expected, chunk)
-        return plan._replace(
-            processes=devices.cores() if count * self.cells >= _WORTH_PROCESSES else 1
-        )
+        processes = devices.cores() if count * self.cells >= _WORTH_PROCESSES else 1
+        return super().plan(count, expected, chunk)._replace(processes=processes)
 
     def start(self, job: Job, plan: Plan) -> Callable[[], Predictions]:
         from joblib import Parallel, delayed
         from sklearn.base import clone
 
-        regressor, cells, study_seed = self.regressor, self.cell_settings(), self.source.seed
+        regressor, cells = self.regressor, self.cell_settings()
 
         # A local function travels by value, so a worker process need not import JAX.
         def fit_each(sets: range, *arrays: np.ndarray) -> tuple[np.ndarray, dict]:
             values, errors = np.full((len(sets), len(cells), arrays[2].shape[1]), np.nan), {}
-            for row, (x, y, points, number) in enumerate(zip(*arrays, strict=True)):
-                state = int(np.random.SeedSequence([study_seed, number]).generate_state(1)[0])
+            for row, (x, y, points, seed) in enumerate(zip(*arrays, strict=True)):
                 for cell, settings in enumerate(cells):
                     try:
                         model = clone(regressor).set_params(**settings)
-                        unseeded = (
-                            k
-                            for k, v in model.get_params().items()
-                            if k.endswith("random_state") and v is None
-                        )
-                        model.set_params(**dict.fromkeys(unseeded, state))
+                        for name, value in model.get_params().items():
+                            if name.endswith("random_state") and value is None:
+                                model.set_params(**{name: int(seed)})
                         values[row, cell] = np.reshape(model.fit(x, y).predict(points), len(points))
                     except Exception as error:
                         errors[sets[row], cell] = error
             return values, errors
 
-        arrays = as_rows(job.x, False), job.y, as_rows(job.points, False), job.seeds
+        seeds = np.array([self.whole_seed(number) for number in job.seeds])
+        arrays = as_rows(job.x, False), job.y, as_rows(job.points, False), seeds
         shares = tiles(len(job.y), ceil_div(len(job.y), plan.processes))
         tasks = (delayed(fit_each)(range(s.start, s.stop), *(a[s] for a in arrays)) for s in shares)
         values, errors = zip(*Parallel(plan.processes)(tasks), strict=True)

@@ -27,6 +27,8 @@ from jaxpoly.core.triangle import triangle
 if TYPE_CHECKING:
     import optax
 
+_WIDTH = 32  # data sets in a call
+
 
 @dataclass(frozen=True)
 class Trained:
@@ -84,20 +86,23 @@ class Training(Pointwise):
     def _train(
         self, key: Array, X: Float[Array, "n terms"], y: Float[Array, " n"]
     ) -> Float[Array, "lams steps terms"]:
-        (n, size), how, (start_key, batch_key) = X.shape, self.how, jax.random.split(key)
+        n, size = X.shape
+        start_key, batch_key = jax.random.split(key)
+        how = self.how
+        batch_size = None if how.batch_size is None else min(how.batch_size, n)
         reach = how.start_range or 0.0
         theta = jax.random.uniform(start_key, (size,), minval=-reach, maxval=reach)
         penalised = plain_penalty(size, self.family.free).diagonal()
         marks = np.sort(self.axes["step"])
 
         def walk(lam: Array) -> Float[Array, "steps terms"]:
-            batch_size = how.batch_size and min(how.batch_size, n)
             walker = Walker(X, y, lam * penalised, how.optimizer, batch_size, batch_key)
 
+            def advance(step: Array, carry: Carry) -> Carry:
+                return walker.advance(carry, step)[0]
+
             def leg(carry: Carry, ends: Array) -> tuple[Carry, Array]:
-                carry = lax.fori_loop(
-                    ends[0], ends[1], lambda step, c: walker.advance(c, step)[0], carry
-                )
+                carry = lax.fori_loop(ends[0], ends[1], advance, carry)
                 return carry, carry.position.theta
 
             legs = jnp.column_stack([np.append(0, marks[:-1]), marks])
@@ -115,7 +120,7 @@ class Training(Pointwise):
             if space.standardized:
                 R = triangle(np.dstack([working[:, -n:], job.y])).transpose(1, 2, 0)
                 design /= column_std(R, space.from_own[..., None], n).T[:, None]
-            thetas = batched.launch(self._program, 32, job.seeds, design[:, -n:], job.y)
+            thetas = batched.launch(self._program, _WIDTH, job.seeds, design[:, -n:], job.y)
             running.append((thetas, design))
         return functools.partial(_predict, running)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Bool, Float, Int
 
 from jaxpoly import _inputs
 from jaxpoly._engine.pivoting import needs_pivoting
@@ -23,6 +23,7 @@ from jaxpoly.core.scores import left_out_errors
 from jaxpoly.core.triangle import Terms, weighted_columns
 
 _LEAST_SLACK = 1e-9  # of 1 − h: enough to rank the cells, though not to report their scores
+_ROUNDING = 1e-20  # a leave-one-out error this small is that of exact data
 _SHORT = 512  # points, up to which data sets are swept side by side
 _WIDTH = 16  # of them in a call
 
@@ -77,18 +78,15 @@ class Tuning(Pointwise):
         """Leave-one-out, in the plain case, is quick enough to be worth a kernel."""
         space = self.family.space(int(self.degrees.max()))
         alone = self.axes["by"].tolist() == ["loo"] and len(self.family.nests(self.degrees)) == 1
-        return (
-            alone and not space.standardized and space.penalty is None and self.source.n <= _SHORT
-        )
+        plain = not space.standardized and space.penalty is None
+        return alone and plain and self.source.n <= _SHORT
 
     def route(self, count: int) -> Route:
+        if not (count and self._side_by_side):
+            return Route(compiled=False)
         terms, n = self.family.size(int(self.degrees.max())), self.source.n
-        work = count * len(self.lams) * terms * (terms**2 + 8 * n) * self._side_by_side
-        return (
-            choose_route(("tuned", terms, len(self.lams), n), work, 3 * COMPILING)
-            if work
-            else Route(False)
-        )
+        work = count * len(self.lams) * terms * (terms**2 + 8 * n)
+        return choose_route(("tuned", terms, len(self.lams), n), work, 3 * COMPILING)
 
     def start(self, job: Job, plan: Plan) -> Callable[[], Predictions]:
         values, errors = np.full((len(job.y), self.cells, job.points.shape[2]), np.nan), {}
@@ -106,19 +104,18 @@ class Tuning(Pointwise):
     def _by_sweep(self, job: Job, i: int) -> list[np.ndarray | Exception]:
         family = self.family
         outcomes: list[np.ndarray | Exception] = []
-        settings: dict[str, Any] = {
-            "basis": family.basis,
-            "penalize_intercept": family.penalize_intercept,
-            "domain": family.domain.T,
-            "folds": self.folds if self.random else None,
-            "seed": int(
-                np.random.SeedSequence([self.source.seed, job.seeds[i]]).generate_state(1)[0]
-            ),
-        }
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", UserWarning)  # a choice on the grid's edge is fair
             grid = sweep(
-                as_rows(job.x[:, i], family.flat), job.y[i], self.degrees, self.lams, **settings
+                as_rows(job.x[:, i], family.flat),
+                job.y[i],
+                self.degrees,
+                self.lams,
+                folds=self.folds if self.random else None,
+                basis=family.basis,
+                penalize_intercept=family.penalize_intercept,
+                domain=family.domain.T,
+                seed=self.whole_seed(job.seeds[i]),
             )
             for by in self.axes["by"].tolist():
                 try:
@@ -161,10 +158,10 @@ def _choose(
     points: Float[AnyArray, "sets inputs+2 n"],
     T: Float[AnyArray, "terms terms"],
     lams: Float[AnyArray, " lams"],
-    steps: Any,
+    steps: Int[AnyArray, " degrees"],
     *,
     together: bool,
-) -> tuple[Float[Any, "sets terms"], Bool[Any, " sets"]]:
+) -> tuple[Float[AnyArray, "sets terms"], Bool[AnyArray, " sets"]]:
     """Each data set's fit of least leave-one-out error, and whether no rounding could change it."""
     xp, size = namespace(R), len(T)
 
@@ -179,11 +176,11 @@ def _choose(
         reached = xp.arange(size)[:, None] <= steps[degree]
         coef = (xp.where(reached, gain[:, sets, lam], 0)[..., None] * root[:, sets, lam]).sum(0)
         # Exact data tie in many cells, and a sweep has the rule for that.
-        return coef, (slack[sets, lam].min(axis=1) > _LEAST_SLACK) & (errors[sets, best] > 1e-20)
+        sure = (slack[sets, lam].min(axis=1) > _LEAST_SLACK) & (errors[sets, best] > _ROUNDING)
+        return coef, sure
 
     if together:
         return choose(R, points)
-    coef, sure = each(
-        choose, *(a.reshape(-1, 2, *a.shape[1:]) for a in (R, points)), together=False
-    )
+    in_pairs = (array.reshape(-1, 2, *array.shape[1:]) for array in (R, points))
+    coef, sure = each(choose, *in_pairs, together=False)
     return coef.reshape(-1, size), sure.ravel()
