@@ -79,6 +79,13 @@ def edge_note(degrees: np.ndarray, lams: np.ndarray, cell: tuple[int, ...], free
     return f"The best cell lies on the edge of the grid ({'; '.join(edges)}): try a wider grid."
 
 
+def in_days(origin: np.datetime64 | np.timedelta64) -> str:
+    """The unit of an x of dates or durations."""
+    if isinstance(origin, np.timedelta64):
+        return "in days"
+    return f"in days from {np.datetime_as_string(origin, 'auto')}"
+
+
 def counted(count: int, noun: str) -> str:
     plural = "" if count == 1 or noun == "λ" else "s"
     return f"{count:,} {noun}{plural}"

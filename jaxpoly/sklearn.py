@@ -1,7 +1,7 @@
 """`fit` as a scikit-learn regressor. Needs the `sklearn` extra."""
 
 import warnings
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from jaxtyping import Float
@@ -38,9 +38,9 @@ class PolynomialRidge(RegressorMixin, BaseEstimator):
         degree: int | str = 2,
         lam: float | str = 1.0,
         *,
-        basis: Any = "scaled",
+        basis: str | jp.Basis = "scaled",
         penalize_intercept: bool = False,
-        domain: Any = None,
+        domain: ArrayLike | None = None,
     ) -> None:
         self.degree = degree
         self.lam = lam
@@ -50,8 +50,8 @@ class PolynomialRidge(RegressorMixin, BaseEstimator):
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         settings = self.get_params() | {"weights": sample_weight}
-        chooses = "auto" in (self.degree, self.lam)
-        X, y = validate_data(self, X, y, y_numeric=True, ensure_min_samples=1 + chooses)
+        fewest = 2 if "auto" in (self.degree, self.lam) else 1
+        X, y = validate_data(self, X, y, y_numeric=True, ensure_min_samples=fewest)
         self.model_ = jp.fit(X, y, **settings)
         self.degree_, self.lam_ = self.model_.degree, self.model_.lam
         return self
@@ -72,6 +72,6 @@ class PolynomialRidge(RegressorMixin, BaseEstimator):
         return self._coef()[int(self.model_.space.basis.constant) :]
 
     def _coef(self) -> Float[np.ndarray, " terms"]:
-        if isinstance(self.model_.basis, jp.Spline):
+        if self.model_.space.is_piecewise:
             raise AttributeError("this fit is a spline, which has no coefficients in raw powers")
         return self.model_.coef

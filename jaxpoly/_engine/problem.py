@@ -25,7 +25,7 @@ class Problem(NamedTuple):
 
     @property
     def total_weight(self) -> float:
-        return self.n if self.sample.weights is None else float(self.sample.weights.sum())
+        return self.sample.total_weight
 
     def on(self, sample: Sample) -> "Problem":
         """Other rows, in the same working basis."""

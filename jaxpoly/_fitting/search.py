@@ -33,8 +33,7 @@ def search(
     def candidates_on(rows: Sample) -> Candidates:
         if method.through is None:
             return candidates_for(rows, family, degrees, lams)
-        weight = len(rows.y) if rows.weights is None else rows.weights.sum()
-        pinned = with_rows(rows, method.pins(rows.log), _PIN_WEIGHT * weight)
+        pinned = with_rows(rows, method.pins(rows.log), _PIN_WEIGHT * rows.total_weight)
         return candidates_for(pinned, family, degrees, lams, len(method.through))
 
     candidates = candidates_on(sample)

@@ -56,6 +56,10 @@ class Sample(NamedTuple):
                 weights = weights * np.square(self.y, dtype=float)
         return self._replace(x=x, y=y, weights=weights, log=axes)
 
+    @property
+    def total_weight(self) -> float:
+        return len(self.y) if self.weights is None else float(self.weights.sum())
+
     def take(self, rows: np.ndarray | slice) -> "Sample":
         weights = None if self.weights is None else self.weights[rows]
         return self._replace(

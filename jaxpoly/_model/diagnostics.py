@@ -77,8 +77,9 @@ def is_exact(fit: Fitted) -> bool:
     """Whether the residuals are no larger than rounding could leave them."""
     sample, statistics = fit.sample, fit.statistics
     assert sample is not None
-    weight = len(sample.y) if sample.weights is None else sample.weights.sum()
-    level = abs(fit.curve.coef[0]) * math.sqrt(weight) if fit.space.basis.constant else 0
+    level = (
+        abs(fit.curve.coef[0]) * math.sqrt(sample.total_weight) if fit.space.basis.constant else 0
+    )
     return not statistics.residual > max(1e-10 * statistics.total, 1e-13 * level)
 
 

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from jaxpoly import _inputs
+from jaxpoly import _inputs, _text
 from jaxpoly._model import formula
 from jaxpoly._model.fitted import Fitted
-from jaxpoly._model.formula import number
+from jaxpoly._model.formula import minus, number
 from jaxpoly.bases.space import Piecewise
 
 STYLES = ("python", "spreadsheet", "c")
@@ -22,7 +22,7 @@ _PLUS = "\n        + "  # between the terms of a C function
 
 def written(fit: Fitted, style: str, variables: Sequence[str] | None) -> str:
     _inputs.one_of("style", style, STYLES)
-    if not (formula.has_formula(fit) or formula.is_piecewise(fit)):
+    if not (formula.has_formula(fit) or fit.space.is_piecewise):
         raise ValueError(f"basis {fit.space.basis} has no formula; use the model itself")
     count, sheet = len(fit.names), style == "spreadsheet"
     if variables is None:
@@ -56,7 +56,7 @@ def _terms(fit: Fitted, names: list[str]) -> tuple[np.ndarray, list[str]]:
 
 
 def _horner(coef: np.ndarray, start: float, x: str) -> str:
-    step = f"({x} {'+' if start < 0 else '-'} {number(abs(start))})"
+    step = f"({minus(x, start)})"
     constant, *others = np.trim_zeros(coef, "b").tolist() or [0]
     if not others:
         return number(constant)
@@ -98,7 +98,7 @@ def _days_since(cell: str, origin: np.datetime64) -> str:
     text = f"{cell} - DATE({year},{month},{date})"
     rest = float(_inputs.positions("origin", origin, day))
     if rest:
-        text += f" {'-' if rest > 0 else '+'} {number(abs(rest))}"
+        text = minus(text, rest)
     return f"({text})"
 
 
@@ -148,12 +148,8 @@ def _c_function(fit: Fitted, names: list[str]) -> str:
         terms = [_in_c(formula.sum_of(coef[j : j + 1], [labels[j]])) for j in np.flatnonzero(coef)]
         body.append(f"return {result.format(_PLUS.join(terms) or '0.0')};")
     lines = ["#include <math.h>", ""]
-    if isinstance(fit.origin, np.datetime64):
-        lines.append(
-            f"/* {names[0]} is in days from {np.datetime_as_string(fit.origin, 'auto')} */"
-        )
-    elif fit.origin is not None:
-        lines.append(f"/* {names[0]} is in days */")
+    if fit.origin is not None:
+        lines.append(f"/* {names[0]} is {_text.in_days(fit.origin)} */")
     arguments = ", ".join(f"double {name}" for name in names)
     return "\n".join(
         [*lines, f"double predict({arguments})", "{", *(f"    {line}" for line in body), "}"]

@@ -27,10 +27,6 @@ def as_fitted(fit: Fitted, names: Sequence[str], function: str = "log") -> list[
     return [f"{function}({name})" if "x" in fit.curve.log else name for name in names]
 
 
-def is_piecewise(fit: Fitted) -> bool:
-    return len(fit.space.joints()) > 0
-
-
 def has_formula(fit: Fitted) -> bool:
     return fit.space.basis.labels(fit.space.degree, symbols(fit)) is not None
 
@@ -41,7 +37,7 @@ def term_names(fit: Fitted, names: Sequence[str]) -> list[str]:
     labels = basis.labels(fit.space.degree, list(names))
     if labels is None:
         constant = ["1"] if basis.constant else []
-        noun = "B-spline" if is_piecewise(fit) else "feature"
+        noun = "B-spline" if fit.space.is_piecewise else "feature"
         return [*constant, *(f"{noun} {j + 1}" for j in range(size - len(constant)))]
     if len(labels) != size:
         raise ValueError(f"basis {basis} has {size} terms, but gave {len(labels)} labels")
@@ -172,6 +168,10 @@ def number(value: float) -> str:
     return repr(float(value)).removesuffix(".0")
 
 
+def minus(name: str, value: float) -> str:
+    return f"{name} {'+' if value < 0 else '-'} {number(abs(value))}"
+
+
 def _factor(label: str) -> str:
     """In brackets, if it is a sum."""
     outermost = label
@@ -191,7 +191,7 @@ def sum_of(coef: np.ndarray, labels: list[str]) -> str:
 
 def shifts_of(fit: Fitted, names: Sequence[str]) -> list[str]:
     return [
-        f"({name} {'+' if centre < 0 else '-'} {number(abs(centre))})/{number(half)}"
+        f"({minus(name, centre)})/{number(half)}"
         for name, centre, half in zip(names, *frame(fit.span), strict=True)
     ]
 

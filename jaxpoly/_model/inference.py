@@ -45,11 +45,15 @@ def residual_se(fit: Fitted) -> float:
     return noise_estimate(statistics.residual, statistics.n - statistics.dof)
 
 
+def _classical_root(fit: Fitted) -> Float[np.ndarray, "terms terms"]:
+    return fit.root if fit.hat_root is None else fit.hat_root
+
+
 def r_squared(fit: Fitted) -> float:
     """NaN if y varies by no more than its rounding."""
     residual, total = fit.statistics.residual, fit.statistics.total
     rounding = 0.0
-    root = fit.root if fit.hat_root is None else fit.hat_root
+    root = _classical_root(fit)
     if fit.space.basis.constant and fit.method.through is None and root[0, 0]:
         rounding = 1e-14 * math.hypot(*fit.curve.coef) / np.abs(root[:, 0]).max()
     return math.nan if total <= rounding or not total else 1 - residual / total * (residual / total)
@@ -62,7 +66,7 @@ def leverage(fit: Fitted, points: Points, strict: bool = True) -> Values:
 
 def hat_diagonal(fit: Fitted, sample: _inputs.Sample) -> Values:
     """The weight of each row's y in its own fitted value."""
-    root = fit.root if fit.hat_root is None else fit.hat_root
+    root = _classical_root(fit)
     h = fit.curve.over(sample.x, lambda terms: ((root @ terms) ** 2).sum(axis=0))
     return h if sample.weights is None else sample.weights * h
 

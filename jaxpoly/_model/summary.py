@@ -5,7 +5,7 @@ import numpy as np
 from jaxpoly import _inputs
 from jaxpoly._model import diagnostics, formula, inference
 from jaxpoly._model.fitted import Fitted
-from jaxpoly._text import table
+from jaxpoly._text import in_days, table
 
 _MOST_NAMED = 10  # outliers
 
@@ -30,17 +30,15 @@ def _symbols(fit: Fitted) -> list[str]:
     lines = [] if fit.y_name == "y" else [f"  y: {fit.y_name}"]
     for symbol, name in zip(formula.symbols(fit), fit.names, strict=True):
         meaning = [] if name == symbol else [name]
-        if isinstance(fit.origin, np.datetime64):
-            meaning.append(f"in days from {np.datetime_as_string(fit.origin, unit='auto')}")
-        elif fit.origin is not None:
-            meaning.append("in days")
+        if fit.origin is not None:
+            meaning.append(in_days(fit.origin))
         if meaning:
             lines.append(f"  {symbol}: {', '.join(meaning)}")
     return lines
 
 
 def heading(fit: Fitted) -> str:
-    if formula.is_piecewise(fit):
+    if fit.space.is_piecewise:
         return f"Smoothing spline ({fit.statistics.dof:.3g} dof)"
     return f"Degree {fit.space.degree}"
 
@@ -61,7 +59,7 @@ def _method(fit: Fitted) -> list[str]:
 
 
 def _coefficients(fit: Fitted) -> list[str]:
-    if formula.is_piecewise(fit):
+    if fit.space.is_piecewise:
         return []
     if (tabulated := formula.tabulated(fit)) is None:
         return ["No table of coefficients does either, so do not predict from `coef`.", ""]
@@ -99,7 +97,7 @@ def _outliers(fit: Fitted) -> list[str]:
 def _failed_checks(fit: Fitted) -> list[str]:
     lines, failed = [], diagnostics.FAILED
     if not np.isnan(p := diagnostics.lack_of_fit(fit)):
-        cures = "a smaller λ" if formula.is_piecewise(fit) else "a higher degree, a spline"
+        cures = "a smaller λ" if fit.space.is_piecewise else "a higher degree, a spline"
         verdict = f": the curve misses a pattern. Try {cures} or a log axis."
         lines.append(
             f"Lack of fit against the replicates, p = {p:.2g}{verdict if p < failed else ''}"
@@ -153,7 +151,7 @@ def _goodness(fit: Fitted) -> str:
 
 def describe(fit: Fitted) -> str:
     space, statistics = fit.space, fit.statistics
-    kind = repr(space.basis) if formula.is_piecewise(fit) else f"{space.basis} basis"
+    kind = repr(space.basis) if fit.space.is_piecewise else f"{space.basis} basis"
     title = f"{heading(fit)}, λ = {fit.lam:.6g}, {kind}, {statistics.n:,} points"
     if statistics.dropped:
         title += f" ({statistics.dropped:,} dropped as missing)"

@@ -120,21 +120,11 @@ def compare_optimizers(
         "lam": lams,
         "step": marks,
     }
-    held_R = (
-        None
-        if held is None
-        else in_own_basis(problem, problem.on(held).triangle) / np.sqrt(len(held.y))
-    )
-    scores = score_paths(
-        problem,
-        R,
-        held_R,
-        cells,
-        curvatures,
-        paths.reshape(*shape, len(marks), terms),
-        firsts,
-        coords,
-    )
+    held_R = None
+    if held is not None:
+        held_R = in_own_basis(problem, problem.on(held).triangle) / np.sqrt(len(held.y))
+    paths = paths.reshape(*shape, len(marks), terms)
+    scores = score_paths(problem, R, held_R, cells, curvatures, paths, firsts, coords)
     scores.attrs = problem.space.settings() | {"n": problem.n, "tolerance": tolerance}
     if np.ndim(given) == 0:
         scores = scores.isel(learning_rate=0, drop=True)

@@ -10,9 +10,9 @@ from jaxtyping import Float, Int
 from numpy.typing import ArrayLike
 
 from jaxpoly import _inputs, _text
-from jaxpoly._engine.cells import squared_errors
 from jaxpoly._engine.problem import Problem
 from jaxpoly._race.cells import Cells, hessian_root, in_own_basis
+from jaxpoly.core.scores import squared_errors
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -160,10 +160,8 @@ class Race:
             curves = self._evaluate(cell.path.isel(step=shown), grid[None])
         exact = self._evaluate(cell.optimum, grid[None]).values
         x_name = sample.names[0]
-        if isinstance(sample.origin, np.datetime64):
-            x_name += f", in days from {np.datetime_as_string(sample.origin, 'auto')}"
-        elif sample.origin is not None:
-            x_name += ", in days"
+        if sample.origin is not None:
+            x_name += f", {_text.in_days(sample.origin)}"
         scene = Scene(sample.x[0], sample.y, x_name, sample.y_name, grid, exact)
         return animate_race(cell, curves, scene)
 

@@ -10,4 +10,4 @@ from jaxpoly.bases.penalty import Penalty
 from jaxpoly.bases.polynomial import NAMES, as_basis
 from jaxpoly.bases.space import Space
 
-__all__ = ["NAMES", "Basis", "Family", "Penalty", "Space", "Span", "as_basis"]
+__all__ = ["Basis", "Penalty"]  # the others are for the rest of the package

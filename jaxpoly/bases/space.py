@@ -149,6 +149,10 @@ class Space(HoldsFunctions):
         """A few rows with the triangle of √w [Φ y/unit], if there is a quick way to them."""
         return None
 
+    @property
+    def is_piecewise(self) -> bool:
+        return len(self.joints()) > 0
+
     def joints(self) -> Float[np.ndarray, " knots"]:
         """The x at which the terms pass from one smooth piece to the next."""
         return np.zeros(0)
