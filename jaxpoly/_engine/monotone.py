@@ -4,6 +4,7 @@ That is a constraint at every x. It is imposed where the slope is most wrong, an
 is still wrong, until it is nowhere: the method of cutting planes.
 """
 
+import functools
 from collections.abc import Callable
 
 import numpy as np
@@ -37,10 +38,13 @@ def monotone(problem: Problem, solved: Solution, span: Span, direction: str) -> 
     def slopes(x: Values) -> Float[np.ndarray, "terms points"]:
         return sign * space.derivatives(x, 1) / typical
 
+    def slope(coef: np.ndarray, x: Values) -> Values:
+        return coef @ slopes(x)
+
     for margin in _MARGINS:
         cuts, fit = np.zeros((space.size, 0)), solved
         for _ in range(_ROUNDS):
-            lowest = slopes(_minima(lambda x, coef=fit.coef: coef @ slopes(x), grid))  # type: ignore[misc]
+            lowest = slopes(_minima(functools.partial(slope, fit.coef), grid))
             wrong = fit.coef @ lowest < margin - abs(margin)
             if not wrong.any():
                 return fit

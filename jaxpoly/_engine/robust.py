@@ -104,7 +104,7 @@ def _settle(problem: Problem, solve: Solver, loss: str, coef: np.ndarray, dof: f
 
 def _least_median(problem: Problem) -> Float[np.ndarray, " terms"]:
     """Of many exact fits to random rows, the one that passes closest to half of the others."""
-    every = problem.n // _PILOT or 1
+    every = max(problem.n // _PILOT, 1)
     rows = problem._replace(sample=problem.sample.take(slice(None, None, every))).rows()
     size = problem.space.size
     rows = rows[np.lexsort(rows.T)]  # so that their order does not matter
@@ -119,11 +119,9 @@ def _start(problem: Problem, solve: Solver, loss: str, plain: Solution) -> np.nd
     """Huber's loss has one minimum. The bisquare has several, and outliers can hold the nearest."""
     size, dof = problem.space.size, plain.dof
     if size > _MOST_TERMS or size >= problem.n or problem.space.penalty is not None:
-        return (
-            plain.coef
-            if loss == "huber"
-            else _settle(problem, solve, "huber", plain.coef, dof).coef
-        )
+        if loss == "huber":
+            return plain.coef
+        return _settle(problem, solve, "huber", plain.coef, dof).coef
     if problem.n > _PILOT:
         rows = np.random.default_rng(0).choice(problem.n, _PILOT, replace=False)
         pilot = problem.on(problem.sample.take(rows))

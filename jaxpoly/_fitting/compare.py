@@ -37,7 +37,9 @@ class Comparison:
             columns["lack-of-fit p"] = self.lack_of_fit
 
         def cell(name: str, value: float) -> str:
-            return "" if math.isnan(value) else f"{value:.2f}" if name == "AIC" else f"{value:.4g}"
+            if math.isnan(value):
+                return ""
+            return f"{value:.2f}" if name == "AIC" else f"{value:.4g}"
 
         rows = [
             [str(degree), *(cell(name, values[i]) for name, values in columns.items())]
@@ -107,8 +109,9 @@ def _testable(x: Values, y: Values, settings: dict[str, Any]) -> list[Model]:
     through = _inputs.method(data, settings.get("through"), None, None, None).through
     pins, distinct = 0 if through is None else len(through), len(np.unique(data.x.T, axis=0))
     degrees = _inputs.degrees(None, family, 1)
-    for degree in range(degrees.max() + 1, _HIGHEST + 1) if family.default_degree is None else ():
-        if family.size(degree) <= min(distinct, len(data.y) - 1):
-            degrees = np.append(degrees, degree)
+    if family.default_degree is None:
+        for degree in range(degrees.max() + 1, _HIGHEST + 1):
+            if family.size(degree) <= min(distinct, len(data.y) - 1):
+                degrees = np.append(degrees, degree)
     degrees = degrees[family.sizes(degrees) >= min(pins, family.size(degrees.max()))]
     return [fit(x, y, degree, 0, **settings) for degree in degrees.tolist()]

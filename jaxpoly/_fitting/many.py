@@ -142,7 +142,9 @@ def _layout(route: Route, count: int, per_series: int) -> tuple[int, int]:
         return 1, min(power_of_two(32 * CACHE // per_series), power_of_two(count))
     # Fewer than 64 series vectorise badly, which costs more than overflowing the cache.
     width = min(128 if per_series < 512 else 64, power_of_two(4 * CACHE // per_series))
-    return min(32, 4 * CACHE // (width * per_series) + 1) if count > 4 * width else 1, width
+    if count <= 4 * width:
+        return 1, width
+    return min(32, 4 * CACHE // (width * per_series) + 1), width
 
 
 def _side_by_side(
@@ -216,10 +218,9 @@ class Fits:
         curves = np.empty((count, points.shape[1]))
         points = np.broadcast_to(points, curves.shape)
         for rows in tiles(count, CACHE // 4 // points.shape[1]):
+            space = replace(self._space, parameters=self._parameters[..., rows])
             with np.errstate(invalid="ignore"):
-                terms = replace(self._space, parameters=self._parameters[..., rows]).terms(
-                    points[None, rows]
-                )
+                terms = space.terms(points[None, rows])
             curves[rows] = np.einsum("ts,tsp->sp", self._working[:, rows], terms)
         return layout.restore(_inputs.with_gaps(curves, points[None]), layout.along or "x", index)
 

@@ -40,9 +40,8 @@ class Posterior(Model):
             A value for each point.
         """
         points, shape, _ = self._points(x)
-        return (self.statistics.noise * np.sqrt(1 + inference.leverage(self, points))).reshape(
-            shape
-        )[()]
+        std = self.statistics.noise * np.sqrt(1 + inference.leverage(self, points))
+        return std.reshape(shape)[()]
 
     def draw(
         self, x: Values, count: int = 5, seed: _inputs.Seed = 0
@@ -62,9 +61,8 @@ class Posterior(Model):
         rng = np.random.default_rng(_inputs.seed(seed))
         deviates = rng.standard_normal(size)
         if not self.statistics.noise_known:  # each curve has its own noise level: Student's t
-            deviates /= np.sqrt(
-                rng.chisquare(inference.freedom(self), (size[0], 1)) / inference.freedom(self)
-            )
+            freedom = inference.freedom(self)
+            deviates /= np.sqrt(rng.chisquare(freedom, (size[0], 1)) / freedom)
         coef = self.curve.coef + self.statistics.noise * deviates @ self.root
         return (coef @ self.curve.terms(points)).reshape(-1, *shape)
 
@@ -125,19 +123,17 @@ def posterior(
     lam = least_lam or _most_evident(problem, alpha, beta)
 
     evidence, twice_loss = (a.item() for a in _evidence(problem, np.array([lam]), alpha, beta))
-    if beta or alpha:
-        noise = math.sqrt(1 / beta if beta else lam / (alpha or 1))
+    if beta:
+        noise = math.sqrt(1 / beta)
+    elif alpha:
+        noise = math.sqrt(lam / alpha)
     else:
         noise = problem.unit * math.sqrt(twice_loss / (problem.n - free))
     noise_known = beta is not None
     beta = beta or 1 / noise / noise
     alpha = alpha or lam * beta
-    model = model_of(
-        problem,
-        lam,
-        family.span,
-        (f"α = {alpha:.6g}, β = {beta:.6g}, log evidence {evidence:.6g}",),
-    )
+    note = f"α = {alpha:.6g}, β = {beta:.6g}, log evidence {evidence:.6g}"
+    model = model_of(problem, lam, family.span, (note,))
     fields = {field.name: getattr(model, field.name) for field in dataclasses.fields(model)}
     fields["statistics"] = model.statistics._replace(noise=noise, noise_known=noise_known)
     return Posterior(**fields, alpha=alpha, beta=beta, log_evidence=evidence)
@@ -154,9 +150,8 @@ def _evidence(
 def _most_evident(problem: Problem, alpha: float | None, beta: float | None) -> float:
     """The λ = α/β of greatest evidence, by ever finer grids: there may be several local peaks."""
     space = problem.space
-    if beta is None and math.hypot(*problem.triangle[space.free :, -1]) < 1e-14 * math.sqrt(
-        problem.n
-    ):
+    variation = math.hypot(*problem.triangle[space.free :, -1])
+    if beta is None and variation < 1e-14 * math.sqrt(problem.n):
         raise ValueError("beta cannot be estimated, since y does not vary; pass beta=")
     if space.size == space.free_terms(space.size) and alpha is None:
         return 1.0  # nothing is penalised, so α has no effect
@@ -175,12 +170,9 @@ def _most_evident(problem: Problem, alpha: float | None, beta: float | None) -> 
         evidence, _ = _evidence(problem, np.exp(logs), alpha, beta)
         peak, ends = int(np.nanargmax(evidence)), np.flatnonzero(~np.isnan(evidence))[[0, -1]]
         if not refinement and evidence[peak] - np.nanmax(evidence[ends]) < 1e-9:
-            cause = (
-                "the data show no noise"
-                if evidence[ends[0]] > evidence[ends[1]]
-                else "the data show no trend"
-            )
-            warnings.warn(f"the evidence has no peak in α/β, since {cause}", stacklevel=3)
+            lacking = "noise" if evidence[ends[0]] > evidence[ends[1]] else "trend"
+            message = f"the evidence has no peak in α/β, since the data show no {lacking}"
+            warnings.warn(message, stacklevel=3)
             break
         if refinement < 3:
             logs = np.linspace(logs[max(peak - 1, 0)], logs[min(peak + 1, len(logs) - 1)], 128)

@@ -89,8 +89,7 @@ def correlation(splines: Candidates, suspected: bool) -> float | None:
         low, peak, high = evidence[best - 1 : best + 2]
         rho = math.tanh(_STEP * (best + (low - high) / 2 / (low - 2 * peak + high)))
 
-    residuals = problem.rows()[:n] @ np.append(
-        -solve_cell(whitened(rho), smooths[best].lam).coef, 1
-    )
+    coef = solve_cell(whitened(rho), smooths[best].lam).coef
+    residuals = problem.rows()[:n] @ np.append(-coef, 1)
     steps = np.abs(residuals[1:] - rho * residuals[:-1])
     return None if steps.max() > _JUMP * np.median(steps) / NORMAL_MEDIAN else rho

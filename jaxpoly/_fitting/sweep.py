@@ -120,9 +120,8 @@ def _fold_labels(
         raise ValueError(
             f"folds must have one label for each of {given} rows, got {np.shape(folds)}"
         )
-    labels = np.unique(
-        np.asarray(folds)[... if sample.rows is None else sample.rows], return_inverse=True
-    )[1]
+    used = np.asarray(folds) if sample.rows is None else np.asarray(folds)[sample.rows]
+    _, labels = np.unique(used, return_inverse=True)
     if not labels.any():
         raise ValueError("folds must hold at least two different labels")
     return labels

@@ -30,12 +30,9 @@ def draw(fit: Fitted, ax: Axes | None, level: float | None, truth: Callable | No
     as_y, log = fit.curve.as_y, fit.curve.log
     if fit.space.inputs == 1:
         points = np.linspace(fit.span[0], fit.span[1], 400).T
-        true = (
-            None
-            if truth is None
-            else _inputs.returned("truth", truth(fit.as_x(points[0])), points[0])
-        )
-        bands = {}
+        true, bands = None, {}
+        if truth is not None:
+            true = _inputs.returned("truth", truth(fit.as_x(points[0])), points[0])
         if level is not None and (reason := inference.why_no_band(fit)):
             title += f"\nNo band: {reason}"
         elif level is not None:

@@ -94,15 +94,19 @@ class Family(HoldsFunctions):
         """The positions in `degrees`, in groups that can each share their highest one's space."""
         if not self.basis.nested:
             return list(np.arange(len(degrees))[:, None])
-        highest = int(degrees.max())
-        for degree in degrees.tolist() if not isinstance(self.basis, Polynomial) else ():
+        if not isinstance(self.basis, Polynomial):
+            self._require_nested(degrees.tolist())
+        return [np.arange(len(degrees))]
+
+    def _require_nested(self, degrees: list[int]) -> None:
+        highest = max(degrees)
+        for degree in degrees:
             lower = self._design(degree)
             if not _same(lower, self._design(highest)[:, : lower.shape[1]]):
                 raise ValueError(
                     f"basis {self.basis} declares nested = True, but its terms of degree "
                     f"{highest} do not begin with those of degree {degree}"
                 )
-        return [np.arange(len(degrees))]
 
     def one_nest(self, degrees: Int[np.ndarray, " degrees"], call: str) -> None:
         if len(self.nests(degrees)) > 1:

@@ -85,9 +85,8 @@ class Sigmoidal(Local):
         s = xp.exp(-xp.logaddexp(0, -z))
         if order == 0:
             return s
-        in_s = slope = Polynomial(
-            [0, 1, -1]
-        )  # s′ = s − s², so each derivative is a polynomial in s
+        # s′ = s − s², so each derivative is a polynomial in s.
+        in_s = slope = Polynomial([0, 1, -1])
         for _ in range(order - 1):
             in_s = in_s.deriv() * slope
         return in_s(s)
