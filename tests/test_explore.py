@@ -286,6 +286,12 @@ def test_a_grid_too_wild_for_an_automatic_choice_is_still_shown(show):
     assert tab.page.locator("#automatic").count() == 0
 
 
+def test_only_the_default_truth_follows_the_book():
+    small = {"degrees": 1, "lams": 0, "n": 10, "noise": 0.3, "datasets": 1, "race": False}
+    assert '"asBook": true' in jp.explore(**small).html
+    assert '"asBook": false' in jp.explore(truth=np.tanh, **small).html
+
+
 def test_simulated_noise_has_its_stated_size():
     x, targets = DRAWS.training(100, 0.5)
     test_x, test_t = DRAWS.test(0.1)

@@ -151,6 +151,11 @@ def _settings(basis: str | None, penalize_intercept: bool | None, as_book: bool)
     return settings
 
 
+def _checked(truth: Callable) -> Callable:
+    of_columns = distributions.function("truth", truth, flat=True)
+    return lambda x: of_columns(x[None])
+
+
 def _simulation(
     truth: Callable | None,
     domain: _inputs.Domain,
@@ -160,9 +165,8 @@ def _simulation(
     seed: _inputs.Seed,
 ) -> Simulation:
     low, high = _inputs.span("domain", (0, 1) if domain is None else domain)[:, 0].tolist()
-    checked = distributions.function("truth", sine if truth is None else truth, flat=True)
     return Simulation(
-        truth=lambda x: checked(x[None]),
+        truth=sine if truth is None else _checked(truth),
         span=(low, high),
         sizes=_stops("n", _SIZES if n is None else n, _inputs.whole, least=2, most=2000),
         noises=_stops("noise", _NOISES if noise is None else noise, _inputs.number),
