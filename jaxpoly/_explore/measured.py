@@ -3,7 +3,7 @@
 import numpy as np
 from jaxtyping import Int
 
-from jaxpoly import _inputs
+from jaxpoly import _inputs, _text
 from jaxpoly._engine.problem import prepare
 from jaxpoly._explore.content import Content, Frame, Range, Table, padded, rounded
 from jaxpoly._fitting.one_cell import model_of
@@ -20,7 +20,7 @@ def measured(sample: _inputs.Sample, family: Family, grid: Sweep, automatic: Mod
     x_name = variable = sample.names[0]
     first_date = sample.origin if isinstance(sample.origin, np.datetime64) else None
     if first_date is not None:
-        variable += f", in days from {np.datetime_as_string(first_date, 'auto')}"
+        variable += f", {_text.in_days(first_date)}"
     elif sample.origin is not None:
         x_name = variable = f"{x_name} (days)"
     frame = Frame(

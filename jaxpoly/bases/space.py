@@ -84,9 +84,7 @@ class Space(HoldsFunctions):
     free: int = field(metadata=STATIC)  # 1 if the first term is an intercept that λ leaves alone
     domain: Span
     parameters: Float[Any, "..."]  # what defines the working basis, beside the domain
-    penalty: PenaltyOfSize | None = field(
-        default=None, metadata=STATIC
-    )  # in place of the plain one
+    penalty: PenaltyOfSize | None = field(default=None, metadata=STATIC)  # if not the plain one
     column_std: Float[Any, "terms *batch"] | None = None  # what "standardized" divides by
 
     @property

@@ -63,10 +63,13 @@ def _whole(table: Table, data: Data, options: argparse.Namespace) -> None:
         for note in model.notes:
             print(f"note: {note}", file=sys.stderr)
     else:
-        text = f"Fitted {data.y_name} against {', '.join(data.names)}, using {model.n:,} rows"
-        text = "\n\n".join(
-            [text, shared.as_options(str(model)), *([str(comparison)] if comparison else [])]
-        )
+        parts = [
+            f"Fitted {data.y_name} against {', '.join(data.names)}, using {model.n:,} rows",
+            shared.as_options(str(model)),
+        ]
+        if comparison:
+            parts.append(str(comparison))
+        text = "\n\n".join(parts)
     figure = model.plot(level=options.level).figure if options.plot else None
     _write(table, [(data, model, options.save)], figure, options)
     print(text)
@@ -92,9 +95,8 @@ def _by_group(table: Table, data: Data, options: argparse.Namespace) -> None:
     else:
         names, columns = zip(*groups.results(every, options), strict=True)
         write_csv(sys.stdout, shared.distinct(names), columns)
-    if failures := [
-        f"{options.by} {group.name!r}: {group.error}" for group in every if group.error
-    ]:
+    failures = [f"{options.by} {group.name!r}: {group.error}" for group in every if group.error]
+    if failures:
         raise ValueError("\n  ".join([f"{len(failures)} of {len(every)} groups failed", *failures]))
 
 

@@ -23,10 +23,11 @@ def choose_columns(table: Table, options: argparse.Namespace) -> tuple[list[str]
     keys = (*(xs or ()), y, weights, options.sigma, getattr(options, "by", None))
     named = {table.names[table.find(key)] for key in keys if key}
     spare = [name for name in table.numeric_names() if name not in named]
+    unnamed = sum(not given for given in (xs, y))
     lettered = {name.lower(): name for name in spare}
     if (xs or "x" in lettered) and (y or "y" in lettered):
         xs, y = xs or [lettered["x"]], y or lettered["y"]
-    elif len(spare) == (not xs) + (not y):
+    elif len(spare) == unnamed:
         xs, y = xs or spare[:1], y or spare[-1]
     elif len(table.names) == 2 and not named:  # reading them will say what is wrong with them
         xs, y = table.names[:1], table.names[1]

@@ -88,11 +88,10 @@ def results(groups: list[Group], options: argparse.Namespace) -> list[tuple[str,
             row["notes"] = " ".join(n for n in found["notes"] if not n.startswith("Chosen auto"))
             if found["origin"]:
                 row["origin"] = found["origin"]
-            terms = (
-                () if spline else zip(found["terms"], found["coef"], found["stderr"], strict=True)
-            )
-            for term, coef, stderr in terms:
-                row |= {f"coef {term}": coef, f"stderr {term}": stderr}
+            if not spline:
+                terms = zip(found["terms"], found["coef"], found["stderr"], strict=True)
+                for term, coef, stderr in terms:
+                    row |= {f"coef {term}": coef, f"stderr {term}": stderr}
             if options.formula:
                 row["formula"] = found["formula"]
         rows.append(row)

@@ -18,20 +18,19 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 def execute(options: argparse.Namespace) -> None:
     model = readings.load_model(options)
     with shared.open_table(options, verbatim=True) as table:
-        keys = (
-            [options.y]
-            if options.y
-            else readings.choose_columns(table, model, (model.y_name,), "--y")
-        )
+        if options.y:
+            keys = [options.y]
+        else:
+            keys = readings.choose_columns(table, model, (model.y_name,), "--y")
         seen = table.column(keys[0], options.missing)[:, None]
         rows = readings.complete_rows(table, keys, seen, options)
     if not (rows.precision or knows_new_points(model)):
         used = model.statistics.weighting
         raise ValueError(f"this model was fitted with --{used}, so each reading needs its own")
 
-    within = options.within and [
-        shared.position(end, model.origin is not None) for end in options.within
-    ]
+    within = None
+    if options.within:
+        within = [shared.position(end, model.origin is not None) for end in options.within]
     with shared.naming_rows(rows.lines):
         found = model.invert(rows.values[:, 0], options.level, within=within, **rows.precision)
     results = {"estimate": found.x, "low": found.low, "high": found.high}

@@ -173,10 +173,8 @@ def precision_columns(
 ) -> dict[str, Any]:
     if rule := weight_rule(table, options):
         return {"weights": rule}
-    chosen, missing = (
-        {name: getattr(options, name) for name in ("weights", "sigma")},
-        missing or options.missing,
-    )
+    missing = missing or options.missing
+    chosen = {"weights": options.weights, "sigma": options.sigma}
     return {name: table.column(key, missing) for name, key in chosen.items() if key}
 
 
@@ -184,9 +182,8 @@ def position(text: str, is_date: bool) -> Any:
     try:
         return np.datetime64(text.strip()) if is_date else float(text)
     except ValueError:
-        raise ValueError(
-            f"{text!r} is not a {'date like 2024-01-31' if is_date else 'number'}"
-        ) from None
+        wanted = "date like 2024-01-31" if is_date else "number"
+        raise ValueError(f"{text!r} is not a {wanted}") from None
 
 
 def lines_of(table: Table, key: str) -> np.ndarray:

@@ -100,11 +100,8 @@ def answer(
     if options.json:
         record = {name: _listed(values) for name, values in results.items()}
         others = {name: _listed(cells) for name, cells in rows.others.items()}
-        print(
-            json.dumps(
-                record | {"columns": others, "read": shared.describe(table)}, allow_nan=False
-            )
-        )
+        whole = record | {"columns": others, "read": shared.describe(table)}
+        print(json.dumps(whole, allow_nan=False))
     header = shared.distinct([*names, *results, *rows.others])
     columns = [*rows.values.T, *results.values(), *rows.others.values()]
     if options.out:

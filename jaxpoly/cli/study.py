@@ -11,7 +11,6 @@ import jaxpoly as jp
 from jaxpoly._files import replacing
 from jaxpoly.cli import options as shared
 from jaxpoly.cli.target import parse_target
-from jaxpoly.table import write_csv
 
 _FIGURES = {"maps": "heat_maps.png", "curves": "curves.png", "fits": "sample_fits.png"}
 _PRECISION = 0.01
@@ -95,5 +94,4 @@ def _write(study: jp.Study, folder: Path) -> None:
         study.save(drafts.enter_context(replacing(folder / "study.nc")))
         for name, columns in tables.items():
             draft = drafts.enter_context(replacing(folder / name))
-            with draft.open("w", encoding="utf-8", newline="") as file:
-                write_csv(file, list(columns), list(columns.values()))
+            shared.save_csv(draft, list(columns), list(columns.values()))
