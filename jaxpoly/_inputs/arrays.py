@@ -11,6 +11,7 @@ from jaxpoly._inputs.limits import LONG
 from jaxpoly._inputs.types import Domain, Time, Values
 
 _EXACT_INTEGERS = 2**53  # float64 holds every whole number up to here
+_MOST_OFFSET = 2**30  # times their range; past that, larger integers keep too few digits of it
 
 
 def _position(bad: np.ndarray) -> str:
@@ -54,7 +55,7 @@ def as_array(name: str, value: Values) -> np.ndarray:
         raise TypeError(f"{name} must hold numbers, got {array.dtype}: {show(value)}")
     if kind in "iu" and array.size:
         low, high = int(array.min()), int(array.max())
-        if max(high, -low) > max(_EXACT_INTEGERS, (high - low) << 30) and high > low:
+        if max(high, -low) > max(_EXACT_INTEGERS, (high - low) * _MOST_OFFSET) and high > low:
             raise ValueError(
                 f"{name} holds integers near {high}, too large for float64 to tell apart; "
                 "subtract an offset first"

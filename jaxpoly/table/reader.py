@@ -78,7 +78,8 @@ def read_table(
     options = Options(
         decimal, dates, encoding, delimiter, header, first, last, guess=not rows, verbatim=verbatim
     )
-    path, notes = None if source == "-" else Path(source), list[str]()
+    path = None if source == "-" else Path(source)
+    notes: list[str] = []
     try:
         data = sources.load(path)
         kind = sources.format_of(data, path.suffix if path else "")

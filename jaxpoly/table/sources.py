@@ -116,7 +116,8 @@ def _variables(data: bytes, kind: str) -> dict[str, np.ndarray]:
         if done.returncode:
             raise ValueError(done.stderr.decode(errors="replace").strip() or "it is damaged")
         return pickle.loads(done.stdout)  # written by that script, not taken from the file
-    loaded, variables = np.load(io.BytesIO(data), allow_pickle=False), dict[str, np.ndarray]()
+    loaded = np.load(io.BytesIO(data), allow_pickle=False)
+    variables: dict[str, np.ndarray] = {}
     for name, array in ({"": loaded} if kind == "npy" else loaded).items():
         fields = {f"{name} {field}".strip(): array[field] for field in array.dtype.names or ()}
         variables |= fields or {name: array}

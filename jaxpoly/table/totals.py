@@ -61,7 +61,8 @@ def _confirm_claims(
     labels: pd.DataFrame, named: np.ndarray, summaries: np.ndarray, values: np.ndarray
 ) -> tuple[np.ndarray, int]:
     """A mask of the rows that are what their labels claim, and the last to sum up rows above it."""
-    places, claims = np.flatnonzero(named), dict[int, Callable]()
+    places = np.flatnonzero(named)
+    claims: dict[int, Callable] = {}
     for pattern, statistic in _CLAIMS.items():
         claims |= dict.fromkeys(places[matching(labels[named], pattern)], statistic)
     out, last, group = np.zeros(len(values), bool), -1, values[:0]
@@ -115,9 +116,8 @@ def _votes(
         is_constant = len(column) > 1 and np.all(column == value)
         if np.isfinite(value) and np.count_nonzero(column) >= fewest and not is_constant:
             decimals = len(np.format_float_positional(value).partition(".")[2])
-            rounding = (
-                0.5 * 0.1**decimals if decimals or slack else 0
-            )  # whole numbers meet by chance
+            # Whole numbers meet by chance, so without a label they must agree exactly.
+            rounding = 0.5 * 0.1**decimals if decimals or slack else 0
             with np.errstate(all="ignore"):
                 tolerance = rounding + slack * np.ptp(column)
                 votes.append(np.isclose(statistic(column), value, 1e-9, tolerance).any())

@@ -46,9 +46,10 @@ def read_sheet(data: bytes, sheet: str | int | None, notes: list[str]) -> pd.Dat
     for letters, number in re.findall(_UNSAVED, xml):
         j = sum(26**k * (ord(letter) - ord("@")) for k, letter in enumerate(reversed(letters)))
         grid[int(number) - 1 : int(number), j - 1 : j].fill(Unsaved())
-    for (top, left), (bottom, right) in [] if is_ods else page.merged_cell_ranges:
-        grid[top + 1 : bottom + 1, left : right + 1].fill(Merged())
-        grid[top : top + 1, left + 1 : right + 1].fill(Merged())
+    if not is_ods:
+        for (top, left), (bottom, right) in page.merged_cell_ranges:
+            grid[top + 1 : bottom + 1, left : right + 1].fill(Merged())
+            grid[top : top + 1, left + 1 : right + 1].fill(Merged())
     return pd.DataFrame(grid, range(1, len(grid) + 1), dtype=object)
 
 
