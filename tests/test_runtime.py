@@ -11,6 +11,7 @@ import numpy as np
 import optax
 import pytest
 from oracle import noisy_sine
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import jaxpoly as jp
 from jaxpoly._engine import devices
@@ -208,3 +209,12 @@ def test_a_second_race_does_not_compile(compiles):
             *noisy_sine(n), 3, 0, {"a": adam, "b": optax.sgd}, 50, learning_rates=n**-2
         )
     assert not compiles
+
+
+def test_blas_has_one_thread_beside_ours_and_gets_the_rest_back():
+    def blas_threads(_=None):
+        return {each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"}
+
+    with threadpool_limits(2):
+        assert all(found <= {1} for found in devices.parallel(blas_threads, range(3), 2, [None]))
+        assert blas_threads() <= {2}

@@ -1,15 +1,19 @@
 """The cores and devices at hand, and how tasks are dealt to them."""
 
 import collections
+import contextlib
 import contextvars
 import itertools
 import os
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
 import jax
 import numpy as np
+import scipy.linalg  # noqa: F401  (so that `_BLAS` finds its library too)
+from threadpoolctl import ThreadpoolController
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -17,6 +21,9 @@ Result = TypeVar("Result")
 _GIB = 2**30
 _ARRAYS = 64  # as large as the largest, that a GPU should have room for: calls overlap
 _MOST_MEMORY = 32 * _GIB  # to plan for, since the host must hold the inputs too
+
+_BLAS = ThreadpoolController().select(user_api="blas")
+_limiting = threading.Lock()
 
 
 def cores() -> int:
@@ -45,6 +52,19 @@ def largest_array() -> int:
     return min(memory, _MOST_MEMORY) // (_ARRAYS * np.dtype(float).itemsize)
 
 
+@contextlib.contextmanager
+def _one_blas_thread() -> Iterator[None]:
+    """BLAS's own threads would fight ours for the cores. The limit holds for the whole process."""
+    if not _limiting.acquire(blocking=False):  # whoever set the limit will lift it
+        yield
+        return
+    try:
+        with _BLAS.limit(limits=1):
+            yield
+    finally:
+        _limiting.release()
+
+
 def parallel(
     work: Callable[[Task], Result], tasks: Iterable[Task], threads: int, devices: list[Any]
 ) -> Iterator[Result]:
@@ -68,11 +88,12 @@ def parallel(
     pool = ThreadPoolExecutor(threads)
     running: collections.deque[Future[Result]] = collections.deque()
     try:
-        for task, device in zip(itertools.chain(head, tasks), itertools.cycle(targets)):
-            running.append(pool.submit(contextvars.copy_context().run, place, task, device))
-            if len(running) > 2 * threads:
+        with _one_blas_thread() if threads > 1 else contextlib.nullcontext():
+            for task, device in zip(itertools.chain(head, tasks), itertools.cycle(targets)):
+                running.append(pool.submit(contextvars.copy_context().run, place, task, device))
+                if len(running) > 2 * threads:
+                    yield running.popleft().result()
+            while running:
                 yield running.popleft().result()
-        while running:
-            yield running.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)  # on Ctrl-C, finish only what has started
