@@ -85,9 +85,9 @@ def designed(count):
 JOBS = [
     Job("designed: the default study, 2,000 sets × 25 × 16 × 37", designed, (2000,), 2000 * 592),
     Job(
-        "JAX estimator: neighbours, 10,000 sets × 50 points × 6 k",
+        "JAX estimator: neighbours, 4,000 sets × 50 points × 6 k",
         neighbours,
-        (10_000,),
+        (4000,),
         compiles=False,
     ),
     Job("Tuned by leave-one-out: 1,000 sets × 25 points × 13 × 22", tuned, (1000,)),

@@ -9,6 +9,7 @@ import collections
 import contextlib
 import contextvars
 import functools
+import threading
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Any, NamedTuple, TypeVar
 
@@ -36,6 +37,7 @@ _CPU_OPTIONS = {
 }
 
 _forced: contextvars.ContextVar[bool | None] = contextvars.ContextVar("compiling", default=None)
+_looking_up = threading.Lock()
 _work_done: dict[Hashable, float] = collections.defaultdict(float)
 
 
@@ -74,8 +76,10 @@ class Route(NamedTuple):
         if not self.compiled:
             with np.errstate(all="ignore"):  # a far point or an unused cell may overflow
                 return kernel(*arrays, **static)
+        with _looking_up:  # or two threads would each make a program, and each compile it
+            program = _jitted(kernel, *static)
         with float64():
-            return jax.tree.map(np.asarray, _jitted(kernel, *static)(*arrays, **static))
+            return jax.tree.map(np.asarray, program(*arrays, **static))
 
     def map(
         self, work: Callable[[Task], Result], tasks: Iterable[Task], threads: int | None = None

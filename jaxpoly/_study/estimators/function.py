@@ -19,7 +19,7 @@ from jaxpoly.core.arrays import float64
 
 class _Program(NamedTuple):
     cells: list[int]
-    run: Callable
+    run: batched.Program
 
 
 class _WrongShape(ValueError):
@@ -82,7 +82,7 @@ class JaxFunction(Pointwise):
         programs = []
         for cells in sharing.values():
             function = self._over_cells([settings[cell] for cell in cells], traced)
-            programs.append(_Program(cells, batched.compiled(function, self.source.seed)))
+            programs.append(_Program(cells, batched.Program(function, self.source.seed)))
         return programs
 
     def start(self, job: Job, plan: Plan) -> Callable[[], Predictions]:
@@ -93,7 +93,7 @@ class JaxFunction(Pointwise):
         for cells, run in self._programs:
             width = batched.width_for(len(cells) * n * points)
             try:
-                running.append((cells, batched.launch(run, width, job.seeds, *arrays)))
+                running.append((cells, run.launch(width, job.seeds, *arrays)))
             except Exception as error:
                 problem = str(error) if isinstance(error, _WrongShape) else raised(error)
                 errors |= {(i, cell): problem for i in range(sets) for cell in cells}

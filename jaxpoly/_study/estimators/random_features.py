@@ -53,13 +53,13 @@ class RandomFeatures(Pointwise):
         return True
 
     @cached_property
-    def _program(self) -> Callable:
-        return batched.compiled(functools.partial(drawn_features, self.basis), self.source.seed)
+    def _program(self) -> batched.Program:
+        return batched.Program(functools.partial(drawn_features, self.basis), self.source.seed)
 
     def start(self, job: Job, plan: Plan) -> Callable[[], Predictions]:
         points = as_rows(job.points, self.source.flat)
         try:
-            features = batched.launch(self._program, _WIDTH, job.seeds, points)
+            features = self._program.launch(_WIDTH, job.seeds, points)
         except jax.errors.JAXTypeError:  # written in NumPy
             drawn = self._one_at_a_time(job.seeds, points)
             return lambda: self._predict(drawn, job.y)
@@ -71,7 +71,7 @@ class RandomFeatures(Pointwise):
         drawn = []
         with float64():
             for number, x in zip(seeds.astype(np.uint32), points, strict=True):
-                key = jax.random.fold_in(jax.random.key(self.source.seed), number)
+                key = batched.key_of(self.source.seed, number)
                 drawn.append(drawn_features(self.basis, key, x))
             return np.array(drawn, float)
 

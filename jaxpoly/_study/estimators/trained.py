@@ -80,8 +80,8 @@ class Training(Pointwise):
         return {"estimator": "Trained", **options, **space.settings()}
 
     @cached_property
-    def _program(self) -> Callable:
-        return batched.compiled(self._train, self.source.seed)
+    def _program(self) -> batched.Program:
+        return batched.Program(self._train, self.source.seed)
 
     def _train(
         self, key: Array, X: Float[Array, "n terms"], y: Float[Array, " n"]
@@ -120,7 +120,7 @@ class Training(Pointwise):
             if space.standardized:
                 R = triangle(np.dstack([working[:, -n:], job.y])).transpose(1, 2, 0)
                 design /= column_std(R, space.from_own[..., None], n).T[:, None]
-            thetas = batched.launch(self._program, _WIDTH, job.seeds, design[:, -n:], job.y)
+            thetas = self._program.launch(_WIDTH, job.seeds, design[:, -n:], job.y)
             running.append((thetas, design))
         return functools.partial(_predict, running)
 
