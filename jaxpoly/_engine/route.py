@@ -27,14 +27,15 @@ COMPILING = 10**9  # the work that NumPy does while one kernel compiles
 _UNNOTICED = 10**7  # a job this small never compiles, however often it recurs: it would stall
 
 # XLA's library fusions, and its splitting of one operation over threads, are built for large
-# arrays. Each can halve the speed of these small ones. Its older code generator gives programs as
-# quick as the newer one's, in half the time.
+# arrays. Each can halve the speed of these small ones.
 _CPU_OPTIONS = {
-    "xla_cpu_use_fusion_emitters": False,
     "xla_cpu_prefer_vector_width": 512,
     "xla_cpu_experimental_ynn_fusion_type": "",
     "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
 }
+# Its older code generator compiles in half the time. That costs an elimination or a race nothing,
+# but halves the speed of a pass over many rows.
+_HASTY_OPTIONS = {"xla_cpu_use_fusion_emitters": False}
 
 _forced: contextvars.ContextVar[bool | None] = contextvars.ContextVar("compiling", default=None)
 _looking_up = threading.Lock()
@@ -70,6 +71,10 @@ def compiling(always: bool) -> Iterator[None]:
 
 class Route(NamedTuple):
     compiled: bool
+    hasty: bool = False  # compiles with `_HASTY_OPTIONS`
+
+    def in_haste(self) -> "Route":
+        return self._replace(hasty=True)
 
     def run(self, kernel: Callable, *arrays: Any, **static: Hashable) -> Any:
         """Call a kernel with NumPy arrays in and out, whatever JAX's settings are."""
@@ -77,7 +82,7 @@ class Route(NamedTuple):
             with np.errstate(all="ignore"):  # a far point or an unused cell may overflow
                 return kernel(*arrays, **static)
         with _looking_up:  # or two threads would each make a program, and each compile it
-            program = _jitted(kernel, *static)
+            program = _jitted(kernel, self.hasty, *static)
         with float64():
             return jax.tree.map(np.asarray, program(*arrays, **static))
 
@@ -127,10 +132,10 @@ def choose_route(shape: Hashable, work: float, cost: float = COMPILING) -> Route
 
 
 @functools.cache
-def _compiler_options() -> dict[str, Any]:
+def _compiler_options(hasty: bool) -> dict[str, Any]:
     """Those that this release of XLA has, since they are experimental."""
     known = {}
-    for name, value in _CPU_OPTIONS.items():
+    for name, value in (_CPU_OPTIONS | _HASTY_OPTIONS if hasty else _CPU_OPTIONS).items():
         with contextlib.suppress(jax.errors.JaxRuntimeError):
             jax.jit(lambda: 0, compiler_options={name: value}).lower().compile()
             known[name] = value
@@ -138,10 +143,10 @@ def _compiler_options() -> dict[str, Any]:
 
 
 @functools.cache
-def _jitted(kernel: Callable, *static: str) -> Callable:
+def _jitted(kernel: Callable, hasty: bool, *static: str) -> Callable:
     @functools.wraps(kernel)
     def traced(*args: Any, **kwargs: Any) -> Any:
         with jax.numpy_rank_promotion("allow"), jax.numpy_dtype_promotion("standard"):
             return kernel(*args, **kwargs)
 
-    return jax.jit(traced, static_argnames=static, compiler_options=_compiler_options())
+    return jax.jit(traced, static_argnames=static, compiler_options=_compiler_options(hasty))

@@ -61,7 +61,7 @@ def run_race(
         if heat.rate is not None:
             part = part._replace(rate=np.full_like(part.rate, heat.rate))
         with _blaming(heat.name):
-            return COMPILED.run(
+            return COMPILED.in_haste().run(
                 _race_cells, course, part, entrant=heat.entrant, batch_size=batch_size
             )
 

@@ -210,7 +210,8 @@ class Chunk(NamedTuple):
             roots = None if roots is None else roots[:, :top, :top]
             std = None if std is None else std[:, :top]
         arrays, static = self.layout(lams, metric[:top, :top], edges, len(triangles))
-        moments = self.route.run(nested_moments, Sets(triangles, roots, std), *arrays, **static)
+        sets = Sets(triangles, roots, std)
+        moments = self.route.in_haste().run(nested_moments, sets, *arrays, **static)
         return self.unpadded(moments, len(edges) - 1, len(lams))
 
     def layout(
