@@ -612,3 +612,16 @@ def test_any_input_gives_a_result_or_a_value_error(tmp_path_factory, content):
     with contextlib.suppress(ValueError):
         table = read_table(path)
         assert len({len(column) for column in numeric_columns(table, "drop")}) <= 1
+
+
+@pytest.mark.parametrize(
+    ("text", "question"),
+    [
+        ("Plate,a,b,c\nsample,400,450,500\nA,0.1,0.2,0.3\nB,0.2,0.3,0.5\n", "row 2 may be names"),
+        ("ND 21\n1.5 22\n2.5 23\n3.5 25\n", "row 1 may be data"),
+        ("blank;5.5\nnote here\n1;6.5\n2;7.5\n3;8.5\n", "row 1 may be data"),
+    ],
+)
+def test_a_top_row_that_may_be_data_is_asked_about(read, text, question):
+    with pytest.raises(ValueError, match=question):
+        read(text)

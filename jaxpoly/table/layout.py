@@ -21,6 +21,7 @@ _SYMBOL = (
 _UNIT = re.compile(rf"[(\[].*[)\]]|(1/)?({_SYMBOL}(\^?-?[123²³])?([/·*](?=.)|$))+")
 _YEARS = {str(year) for year in range(1800, 2101)}
 _MOST_REMARKS = 2  # between the header and the data
+_FEW_ROWS = 20  # of the data, that a doubtful row is compared with
 Split = Callable[[int, int], pd.DataFrame]  # the rows from a first to a last
 
 
@@ -85,6 +86,13 @@ def _find_header(
     if may_ask and len(rival) > 2:  # one or two may be settings
         doubt = f"another table may end at row {rival[-1].number}"
         raise ValueError(f"{doubt}; say which rows to read, as with --rows {start}:")
+    # One row of numbers above the data, with no line of names, is no list of settings.
+    numbered = [row for row in earlier if shape.tally(row, "number")]
+    if may_ask and len(numbered) == 1 and lines in ([], numbered):
+        top = numbered[0].number
+        if _is_like_data(numbered[0], rows[len(earlier) :], shape):
+            choices = f"--rows {top}: if it is, and otherwise --header {top} or --rows {start}:"
+            raise ValueError(f"row {top} may be data; pass {choices}")
     if not lines:  # the last two comments may be names and units, if they are as wide as the data
         widths = {len(row.cells) for row in rows[len(earlier) :] if not shape.is_comment(row)}
         comments = [row for row in earlier[-2:] if _is_marked(row, shape, text)]
@@ -139,11 +147,30 @@ def _is_numbered_header(
     elif not is_named and is_labelled and is_count:
         is_sure = row.cells[0] == "" and numbers[0] <= 1  # as from pandas, or a plate reader
         is_in_doubt = not is_sure and len({*np.diff(_rising_or_falling(below[0], shape))}) != 1
+    elif is_labelled and is_count and len(numbers) > 2:  # `sample,400,450,500` below other words
+        is_sure = False
+        is_in_doubt = not any(_rising_or_falling(other, shape) for other in below[:_FEW_ROWS])
     else:
         return False
     if is_in_doubt and may_ask:
         raise _names_or_data(row, lines)
     return is_sure
+
+
+def _is_like_data(row: Row, data: list[Row], shape: Shape) -> bool:
+    """Whether a row such as `ND,21` has numbers near those below, and they are no year or index."""
+    if len(row.cells) != len(shape.kinds) or shape.is_comment(row):
+        return False
+
+    def values(each: Row) -> pd.Series:
+        return pd.to_numeric(pd.Series(map(as_text, shape.cells(each))), errors="coerce")
+
+    own = values(row).dropna()
+    if own.isin([*range(10), *map(int, _YEARS)]).all():
+        return False
+    columns = pd.DataFrame(map(values, data[:_FEW_ROWS]))[own.index]
+    low, high = columns.min(), columns.max()
+    return bool(own.between(2 * low - high, 2 * high - low).all())
 
 
 def _names_or_data(row: Row, lines: list[Row]) -> ValueError:
