@@ -46,6 +46,8 @@ def experiment(tmp_path_factory):
             contextlib.redirect_stdout(io.StringIO()) as printed,
             warnings.catch_warnings(action="error", category=UserWarning),
         ):
+            # The oldest matplotlib sets off a pyparsing warning that is of both kinds.
+            warnings.simplefilter("ignore", DeprecationWarning)
             patch.chdir(folder)
             patch.syspath_prepend(FOLDER)
             patch.setattr(sys, "argv", [script, *options])

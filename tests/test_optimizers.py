@@ -40,7 +40,8 @@ QUICK = {
     "lookahead": lambda rate: optax.lookahead(optax.sgd(rate), 5, 0.5),
     "schedule_free_chained": lambda r: optax.chain(optax.clip(1), contrib.schedule_free_sgd(r)),
     "warm_up": warm_up,
-    "madgrad": contrib.madgrad,  # its precision follows the type of the rate
+    # Its precision follows the type of the rate. The oldest optax lacks it.
+    **({"madgrad": contrib.madgrad} if hasattr(contrib, "madgrad") else {}),
     "rate_over_length": rate_over_length,
     "adam_without_epsilon": functools.partial(optax.adam, eps=0.0),
 }

@@ -148,7 +148,8 @@ def compiles():
 
     jax.monitoring.register_event_duration_secs_listener(listen)
     yield events
-    jax.monitoring.unregister_event_duration_listener(listen)
+    if hasattr(jax.monitoring, "unregister_event_duration_listener"):  # not in JAX 0.7
+        jax.monitoring.unregister_event_duration_listener(listen)
 
 
 def test_small_jobs_never_compile_however_often_they_recur(compiles):
