@@ -138,7 +138,7 @@ def test_equals_a_plain_loop_whatever_the_rest_of_the_grid(name):
 @pytest.mark.parametrize(
     ("optimizer", "message"),
     [
-        (contrib.dpsgd(0.1, 1.0, 0.1, key=0), "dpsgd"),
+        (contrib.dpsgd(0.1, 1.0, 0.1, 0), "dpsgd"),
         (optax.lookahead(contrib.schedule_free_sgd(0.1), 2, 0.5), "lookahead with schedule_free"),
     ],
 )

@@ -14,7 +14,7 @@ from oracle import noisy_sine
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import jaxpoly as jp
-from jaxpoly._engine import devices
+from jaxpoly._engine import devices, route
 
 STUDY = "jp.bias_variance(np.sin, noise=0.3, datasets=333, degrees=[1, 4], lams=[0, 1e-3]).scores"
 REPORT = f"print(json.dumps({STUDY}.to_dataarray().values.tolist()))"
@@ -140,6 +140,8 @@ def test_the_batching_chosen_for_a_gpu_gives_the_same_results(monkeypatch):
 
 @pytest.fixture
 def compiles():
+    for hasty in (False, True):  # trying XLA's options compiles too, once in a process
+        route._compiler_options(hasty)
     events = []
 
     def listen(event, duration, **_):
