@@ -37,3 +37,13 @@ def route(request):
 
     with compiling(request.param == "compiled"):
         yield
+
+
+@pytest.fixture
+def strict_float64():
+    with (
+        jax.enable_x64(True),
+        jax.numpy_rank_promotion("raise"),
+        jax.numpy_dtype_promotion("strict"),
+    ):
+        yield

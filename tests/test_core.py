@@ -13,14 +13,7 @@ x = 2 * x - 1
 X = np.vander(x, 5, increasing=True)
 
 
-@pytest.fixture(autouse=True)
-def strict_float64():
-    with (
-        jax.enable_x64(True),
-        jax.numpy_rank_promotion("raise"),
-        jax.numpy_dtype_promotion("strict"),
-    ):
-        yield
+pytestmark = pytest.mark.usefixtures("strict_float64")
 
 
 def analytic(X, y, lam):

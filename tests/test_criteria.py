@@ -7,9 +7,11 @@ import pytest
 from derivatives import check_second_order
 from oracle import noisy_sine
 from scipy.stats import multivariate_normal
-from test_rank import both_precisions, dummies, eps_of, exact, strict_float64  # noqa: F401
+from test_rank import both_precisions, dummies, eps_of, exact
 
 import jaxpoly as jp
+
+pytestmark = pytest.mark.usefixtures("strict_float64")
 
 
 def refits(X, y, lam):

@@ -13,14 +13,7 @@ import jaxpoly as jp
 both_precisions = pytest.mark.parametrize("dtype", [np.float32, np.float64])
 
 
-@pytest.fixture(autouse=True)
-def strict_float64():
-    with (
-        jax.enable_x64(True),
-        jax.numpy_rank_promotion("raise"),
-        jax.numpy_dtype_promotion("strict"),
-    ):
-        yield
+pytestmark = pytest.mark.usefixtures("strict_float64")
 
 
 def eps_of(dtype):
