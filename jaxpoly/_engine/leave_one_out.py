@@ -5,9 +5,11 @@ this cancels, the same comes from a spectrum. Where that cannot be trusted eithe
 """
 
 import collections
+import math
+from typing import Any
 
 import numpy as np
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Bool, Float, Int
 
 from jaxpoly._engine import restate
 from jaxpoly._engine.block import Block, Diagonal
@@ -17,6 +19,7 @@ from jaxpoly._engine.route import choose_route
 from jaxpoly._engine.scoring import Cells, refitted
 from jaxpoly._engine.shapes import pad
 from jaxpoly._inputs import Sample
+from jaxpoly.core.arrays import ceil_div, namespace
 from jaxpoly.core.scores import leave_one_out_sums
 from jaxpoly.core.spectrum import Spectrum, left_out, spectrum
 from jaxpoly.core.triangle import Terms
@@ -25,6 +28,7 @@ _LEAST_SLACK = 1e-5  # of 1 − h, for e / (1 − h)
 _TOLERANCE = 1e-8  # on the bound of a spectrum's error, beside the size of a residual
 _ROUNDING = 1e-13  # and beside the size of y, since an exact fit has no residuals
 _BLOCKS = 16  # in one compiled call
+_IN_CACHE = 128  # rows whose running sums, for every λ, stay in a core's cache
 
 
 def leave_one_out(grid: Grid) -> Cells:
@@ -105,8 +109,7 @@ def _by_leverage(
     gain = pad(np.where(live, block.gain, 0), len(root))
 
     parts = chunks(len(sample.y), space.size, route, _BLOCKS, fits=len(root))
-    kernel = _sums_in_one_block if route.on_gpu else leave_one_out_sums
-    each = over_chunks(kernel, route, space, sample, unit, parts, root, gain)
+    each = over_chunks(_sums, route, space, sample, unit, parts, root, gain, on_gpu=route.on_gpu)
     sums, slack = np.zeros(gain.shape), np.empty(len(sample.y))
     for rows, (errors, least) in zip(parts, each, strict=True):
         with np.errstate(all="ignore"):
@@ -115,8 +118,15 @@ def _by_leverage(
     return sums[:count, block.steps], slack
 
 
-def _sums_in_one_block(
-    terms: Terms, points: Float[Array, "inputs+2 blocks rows"], _used: Array, *factor: Array
-) -> tuple[Float[Array, "steps lams"], Float[Array, "1 blocks*rows"]]:
-    """A GPU takes all the rows side by side. Padding has no weight, so it adds nothing."""
-    return leave_one_out_sums(terms, points.reshape(len(points), 1, -1), 1, *factor)
+def _sums(
+    terms: Terms, points: Float[Any, "inputs+2 blocks rows"], used: Any, *factor: Any, on_gpu: bool
+) -> tuple[Float[Any, "steps lams"], Float[Any, "parts length"]]:
+    """In blocks of the length that suits the route. Padding has no weight, so it adds nothing."""
+    _, blocks, length = points.shape
+    rows = used * length
+    if on_gpu:
+        length = rows = blocks * length
+    elif namespace(points) is not np:
+        length = math.gcd(blocks * length, _IN_CACHE)
+    points = points.reshape(len(points), -1, length)
+    return leave_one_out_sums(terms, points, ceil_div(rows, length), *factor)

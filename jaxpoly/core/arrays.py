@@ -21,8 +21,9 @@ AnyArray = Array | np.ndarray
 State = TypeVar("State")
 _NUMPY = (np.ndarray, np.generic)
 
-# XLA vectorises a sum over this many rows, and not a longer one.
-SLAB = 8
+# XLA vectorises a sum only if it unrolls it, which it does up to about this many terms.
+_UNROLLED = 24
+SLAB = 8  # rows that a longer sum takes at a time
 
 
 def namespace(*arrays: AnyArray) -> ModuleType:
@@ -63,6 +64,13 @@ def column_dots(a: Float[AnyArray, "rows *#any"], b: Float[AnyArray, "rows *#any
     if namespace(a, b) is jnp:
         return (a * b).sum(axis=0)
     return np.einsum("i...,i...->...", a, b)
+
+
+def short_product(A: Float[AnyArray, "*batch m k"], B: Float[AnyArray, "*batch k n"]) -> Any:
+    """A @ B. For a small k, XLA's own loop is twice as fast as the library that it would call."""
+    if namespace(A, B) is np or A.shape[-1] > _UNROLLED:
+        return A @ B
+    return column_dots(jnp.moveaxis(A, -1, 0)[..., None], jnp.moveaxis(B, -2, 0)[..., None, :])
 
 
 def loop(count: Any, body: Callable[[Any, State], State], state: State) -> State:

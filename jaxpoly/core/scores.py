@@ -4,7 +4,16 @@ from typing import Any
 
 from jaxtyping import Float, Int
 
-from jaxpoly.core.arrays import SLAB, AnyArray, column_dots, loop, namespace, put, scan
+from jaxpoly.core.arrays import (
+    SLAB,
+    AnyArray,
+    column_dots,
+    loop,
+    namespace,
+    put,
+    scan,
+    short_product,
+)
 from jaxpoly.core.triangle import Terms, weighted_columns
 
 _LEAST_FREEDOM = 1e-9  # below this, degrees of freedom are only rounding
@@ -59,7 +68,7 @@ def left_out_errors(
     xp, shape = namespace(columns), (*gain.shape[1:], columns.shape[-1])
 
     def step(before: tuple, root: AnyArray, gain: AnyArray) -> tuple[tuple, AnyArray]:
-        q = root @ columns[..., :-1, :]
+        q = short_product(root, columns[..., :-1, :])
         slack, residual = before[0] - q * q, before[1] - q * gain[..., None]
         left_out = xp.moveaxis((residual / slack).reshape(*shape[:-1], -1, SLAB), -2, 0)
         return (slack, residual), column_dots(left_out, left_out)
