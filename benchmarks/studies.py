@@ -1,5 +1,7 @@
 """Bias-variance studies. Every contender gets the same data sets and returns bias² and variance."""
 
+import itertools
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -55,7 +57,7 @@ def ridge(lams):
 
 
 def split(study):
-    bias2, variance = list(study.scores.values())[:2]
+    bias2, variance = itertools.islice(study.scores.values(), 2)
     return np.array([bias2, variance])
 
 
@@ -223,7 +225,9 @@ JOBS = [
     _plain(1373, 61, 17, 73),
     _plain(2003, 37, 9, 53),
     _plain(1000, 25, 5, 50),
+    _plain(10_000, 25, 5, 50),
     _plain(10_000, 100, 20, 100),
+    _plain(100_000, 25, 15, 50),
     Job("memory: 30,000 drawn sets × 25 × 16 × 50", drawn, (30_000,), 30_000 * 800),
     Job(
         "memory: 300,000 drawn sets × 25 × 16 × 50",

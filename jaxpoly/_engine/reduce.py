@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Array, Float
 
 from jaxpoly._engine import devices
 from jaxpoly._engine.route import AT_ONCE, Route, choose_route
@@ -13,7 +13,14 @@ from jaxpoly._engine.shapes import CACHE, bucket, pad, power_of_two, round_up, t
 from jaxpoly._inputs import Sample
 from jaxpoly.bases import Space
 from jaxpoly.core.arrays import SLAB, ceil_div, loop, namespace, put
-from jaxpoly.core.triangle import Terms, gram_blocks, reduce_blocks, triangle
+from jaxpoly.core.triangle import (
+    Terms,
+    gram_blocks,
+    gram_schmidt,
+    reduce_blocks,
+    triangle,
+    weighted_columns,
+)
 
 Triangle = Float[np.ndarray, "terms+1 terms+1"]
 
@@ -23,6 +30,8 @@ _THREADED = 8192  # entries from which OpenBLAS starts threads, which cost more 
 _LONG = 2**18  # points from which it pays to try a Gram matrix
 _ROUGH = 8192  # points in the rough fit that it needs
 _WELL_CONDITIONED = 20
+_SHORT = 2**10  # points × terms, up to which LAPACK's cost for each call outweighs its speed
+_ABREAST = 64  # short data sets that are reduced side by side; fewer vectorise badly
 
 
 def block_rows(terms: int) -> int:
@@ -146,11 +155,17 @@ def reduce_sets(
     count, n = y.shape
     inputs, y = pad(inputs.swapaxes(0, 1), room).swapaxes(0, 1), pad(y, room)
     terms, R = space.kernel_terms(), None
+
+    def packed(rows: slice, shape: tuple[int, int]) -> tuple[np.ndarray, int]:
+        these_roots = 1.0 if roots is None else pad(roots, room)[:, rows]
+        return pack(inputs[..., rows], y[:, rows], these_roots, shape)
+
+    if not route.together and room % _ABREAST == 0 and space.size < n <= _SHORT // space.size:
+        points, _ = packed(slice(n), (1, SLAB * bucket(ceil_div(n, SLAB))))
+        return route.run(_reduce_side_by_side, terms, points[:, :, 0], count)
     for rows in chunks(n, space.size, route):
         shape = block_shape(rows.stop - rows.start, space.size, route)
-        these_roots = 1.0 if roots is None else pad(roots, room)[:, rows]
-        packed = pack(inputs[..., rows], y[:, rows], these_roots, shape)
-        part = route.run(_reduce_each, terms, *packed, count, together=route.together)
+        part = route.run(_reduce_each, terms, *packed(rows, shape), count, together=route.together)
         R = part if R is None else AT_ONCE.run(triangle, np.concatenate([R, part], axis=1))
     return np.asarray(R)
 
@@ -164,3 +179,16 @@ def _reduce_each(terms: Terms, points: Any, blocks: Any, count: Any, *, together
 
     size = len(terms(points[:-2, 0, 0])) + 1
     return loop(count, record, namespace(points).zeros((points.shape[1], size, size)))
+
+
+def _reduce_side_by_side(
+    terms: Terms, points: Float[Array, "inputs+2 sets n"], count: Array
+) -> Float[Array, "sets terms+1 terms+1"]:
+    blocks = points.reshape(len(points), -1, _ABREAST, points.shape[-1]).mT
+
+    def record(i: Array, done: Array) -> Array:
+        return put(done, i, gram_schmidt(weighted_columns(terms, blocks[:, i])).transpose(2, 0, 1))
+
+    size = len(terms(points[:-2, 0])) + 1
+    empty = namespace(points).zeros((blocks.shape[1], _ABREAST, size, size))
+    return loop(ceil_div(count, _ABREAST), record, empty).reshape(-1, size, size)

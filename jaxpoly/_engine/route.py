@@ -25,6 +25,7 @@ Result = TypeVar("Result")
 
 COMPILING = 10**9  # the work that NumPy does while one kernel compiles
 _UNNOTICED = 10**7  # a job this small never compiles, however often it recurs: it would stall
+_BUFFER = 512  # numbers; NumPy copies shorter rows into a buffer before it broadcasts them
 
 # XLA's library fusions, and its splitting of one operation over threads, are built for large
 # arrays. Each can halve the speed of these small ones.
@@ -80,6 +81,7 @@ class Route(NamedTuple):
         """Call a kernel with NumPy arrays in and out, whatever JAX's settings are."""
         if not self.compiled:
             with np.errstate(all="ignore"):  # a far point or an unused cell may overflow
+                np.setbufsize(_BUFFER)  # until this block ends
                 return kernel(*arrays, **static)
         with _looking_up:  # or two threads would each make a program, and each compile it
             program = _jitted(kernel, self.hasty, *static)

@@ -24,24 +24,33 @@ class Moments(NamedTuple):
     sums: Float[Any, "*batches scores degrees lams"]  # Σ w × each of some other scores
 
 
-def batch_sums(
-    values: Float[np.ndarray, "*any sets lams"],
-    weights: Float[np.ndarray, " sets"],
-    edges: Int[np.ndarray, " batches+1"],
-) -> Float[np.ndarray, "batches *any lams"]:
-    pieces = map(slice, edges[:-1], edges[1:])
-    return np.array([weights[piece] @ values[..., piece, :] for piece in pieces])
+class Batches(NamedTuple):
+    """Sums over each batch as matrix products, for NumPy."""
 
+    weights: Float[np.ndarray, "batches sets"]  # 0 outside each batch
+    owners: Int[np.ndarray, " sets"]
 
-def batch_moments(
-    u: Float[np.ndarray, "terms sets lams"],
-    weights: Float[np.ndarray, " sets"],
-    edges: Int[np.ndarray, " batches+1"],
-) -> tuple[Float[np.ndarray, "batches terms lams"], Float[np.ndarray, "batches lams"]]:
-    """The mean and scatter of one degree's fits."""
-    mean = batch_sums(u, weights, edges) / np.add.reduceat(weights, edges[:-1])[:, None, None]
-    centred = u - mean.swapaxes(0, 1).repeat(np.diff(edges), axis=1)
-    return mean, batch_sums(column_dots(centred, centred), weights, edges)
+    @classmethod
+    def of(
+        cls, weights: Float[np.ndarray, " sets"], edges: Int[np.ndarray, " batches+1"]
+    ) -> "Batches":
+        every = np.arange(len(edges) - 1)
+        owners = every.repeat(np.diff(edges))
+        return cls(weights * (owners == every[:, None]), owners)
+
+    def sums(
+        self, values: Float[np.ndarray, "*any sets lams"]
+    ) -> Float[np.ndarray, "*any batches lams"]:
+        return self.weights @ values
+
+    def moments(
+        self, u: Float[np.ndarray, "terms sets lams"]
+    ) -> tuple[Float[np.ndarray, "batches terms lams"], Float[np.ndarray, "batches lams"]]:
+        """The mean and scatter of one degree's fits."""
+        mean = self.sums(u) / self.weights.sum(axis=1, keepdims=True)
+        centred = mean.take(self.owners, axis=1)
+        centred -= u
+        return mean.swapaxes(0, 1), self.sums(column_dots(centred, centred))
 
 
 def nested_moments(
@@ -50,47 +59,55 @@ def nested_moments(
     edges: Int[Any, " batches+1"],
     penalty: Float[AnyArray, "terms terms"],
     metric: Float[AnyArray, "terms terms"],
-    lams: Float[AnyArray, "tiles width"],
+    lams: Float[AnyArray, " lams"],
     *,
+    width: int,
     batch_size: int,
     stages: int,
     with_noise: bool,
 ) -> Moments:
-    """Moments of `nested_fits` at every degree and λ. Empty batches come last, and are skipped.
+    """Moments of `nested_fits` at every degree and λ.
 
-    To stay in the cache, `batch_size` data sets are solved at a time, for one tile of λ.
+    To stay in the cache, `width` values of λ are solved at a time. NumPy solves them for all the
+    data sets. JAX takes `batch_size` of those at a time, needs `width` to divide the number of λ,
+    and skips empty batches, which come last.
     """
-    xp, size, (tiles, width) = namespace(weights), len(penalty), lams.shape
+    xp, size = namespace(weights), len(penalty)
     scores = len(Noise._fields) if with_noise else 0
     shapes = (size, size), (size,), (scores, size)
-    done = Moments(*(xp.zeros((len(edges) - 1, *shape, tiles, width)) for shape in shapes))
+    done = Moments(*(xp.zeros((len(edges) - 1, *shape, len(lams))) for shape in shapes))
 
-    def fits(chosen: Any, tile: Any) -> tuple:
-        return nested_fits(sets.take(chosen), penalty, metric, lams[tile], stages, with_noise)
+    def fits(chosen: Sets, tile: AnyArray) -> tuple:
+        return nested_fits(chosen, penalty, metric, tile, stages, with_noise)
+
+    if xp is np:
+        batches = Batches.of(np.asarray(weights), edges)
+        for start in range(0, len(lams), width):
+            tile = slice(start, start + width)
+            _store(Moments(*(a[..., tile] for a in done)), batches, *fits(sets, lams[tile]))
+        return done
 
     def record(task: Array, done: Moments) -> Moments:
-        batch, tile = jnp.divmod(task, tiles)
-        start, count = edges[batch], edges[batch + 1] - edges[batch]
-        new = _running_moments(lambda i: fits(i, tile), weights, start, count, batch_size)
-        return Moments(*(a.at[batch, ..., tile, :].set(b) for a, b in zip(done, new, strict=True)))
+        batch, start = jnp.divmod(task * width, len(lams))
+        tile = lax.dynamic_slice_in_dim(lams, start, width)
+        first, count = edges[batch], edges[batch + 1] - edges[batch]
+        new = _running_moments(
+            lambda i: fits(sets.take(i), tile), weights, first, count, batch_size
+        )
 
-    if xp is jnp:
-        done = lax.fori_loop(0, tiles * jnp.count_nonzero(jnp.diff(edges)), record, done)
-    else:
-        for tile in range(tiles):
-            pieces = [
-                fits(np.s_[i : i + batch_size], tile) for i in range(0, edges[-1], batch_size)
-            ]
-            _store_moments(Moments(*(a[..., tile, :] for a in done)), pieces, weights, edges)
-    return Moments(*(a.reshape(*a.shape[:-2], tiles * width) for a in done))
+        def placed(whole: Array, part: Array) -> Array:
+            corner = (batch, *(0,) * (part.ndim - 1), start)
+            return lax.dynamic_update_slice(whole, part[None], corner)
+
+        return Moments(*map(placed, done, new))
+
+    return lax.fori_loop(0, len(lams) // width * jnp.count_nonzero(jnp.diff(edges)), record, done)
 
 
-def _store_moments(into: Moments, pieces: list[tuple], weights: Any, edges: Any) -> None:
-    runs, scores = zip(*pieces, strict=True)
-    into.sums[:] = batch_sums(np.concatenate(scores, axis=2), weights, edges)
-    for k, parts in enumerate(zip(*runs, strict=True)):
-        u = np.concatenate(parts, axis=2)[0]
-        into.mean[:, k, : k + 1], into.scatter[:, k] = batch_moments(u, weights, edges)
+def _store(into: Moments, batches: Batches, fits: list, scores: Any) -> None:
+    into.sums[:] = np.moveaxis(batches.sums(scores), 2, 0)
+    for k, (u,) in enumerate(fits):
+        into.mean[:, k, : k + 1], into.scatter[:, k] = batches.moments(u)
 
 
 def _running_moments(

@@ -11,6 +11,7 @@ from jaxpoly.core.nested import Noise
 from jaxpoly.core.pivoting import isolate, plain_penalty, separate_scales
 
 _BELOW_ONE = 1 - 2.0**-53  # the largest float under 1
+_VANISHED = -37  # e to this power is rounding beside 1, and lower ones are slow to compute
 _GRAM_CONDITION = 1e6  # up to here, a Gram matrix keeps ten digits
 
 
@@ -79,10 +80,11 @@ def _axes(
     The caller makes no distinctions between squares below `floor`, or that `share` of the largest.
     """
     wide = B.shape[1] < B.shape[2]
-    squares, vectors = (a[..., ::-1] for a in np.linalg.eigh(B @ B.mT if wide else B.mT @ B))
+    negated, vectors = np.linalg.eigh(-(B @ B.mT if wide else B.mT @ B))  # so that they fall
+    squares = -negated
     if wide:
         s = np.sqrt(np.maximum(squares, np.finfo(float).tiny))
-        axes = Axes(B.mT @ vectors / s[:, None], squares, s * (z[:, None] @ vectors)[:, 0])
+        axes = Axes(B.mT @ (vectors / s[:, None]), squares, s * (z[:, None] @ vectors)[:, 0])
     else:
         axes = Axes(vectors, squares, (z[:, None] @ B @ vectors)[:, 0])
     largest = squares.max(axis=1, initial=0)
@@ -114,9 +116,8 @@ def ridge_smoother(
     else:
         seen = np.arange(axes.squares.shape[1]) < ranks[:, None] - free
     weights = np.where(seen[:, None], 1 / (axes.squares[:, None] + lams[:, None]), 0)
-    condition = np.sqrt(
-        (B[..., free:] ** 2).sum(1).max(1, initial=0) * weights.max((1, 2), initial=0)
-    )
+    longest = np.einsum("srj,srj->sj", B[..., free:], B[..., free:]).max(1, initial=0)
+    condition = np.sqrt(longest * weights.max((1, 2), initial=0))
     directions, signal = axes.directions, axes.signal
     if free:  # these are fitted outright, and cancel their own part of every other direction
         lead = 1 / B[:, :1, :1] if free == 1 else np.linalg.pinv(B[:, :free, :free])
@@ -144,9 +145,9 @@ def descent_smoother(
     tall = B.shape[1] >= B.shape[2]  # or the directions of small s would be inaccurate
     directions, squares, signal = _axes(B / scale, z, share=tall / max(steps.max(), 1))
     shares = np.clip(squares / np.maximum(squares[:, :1], 1), np.finfo(float).tiny, _BELOW_ONE)
-    covered = -np.expm1(np.log1p(-shares[:, None]) * steps[:, None])
-    weights = covered / (shares * np.maximum(squares[:, :1], 1))[:, None]
-    return Smoother((directions / scale)[:, None], weights, signal[:, None])
+    weights = np.expm1(np.maximum(np.log1p(-shares)[..., None] * steps, _VANISHED))
+    weights /= -(shares * np.maximum(squares[:, :1], 1))[..., None]
+    return Smoother((directions / scale)[:, None], weights.mT, signal[:, None])
 
 
 def pivoted_smoother(

@@ -16,12 +16,15 @@ from jaxpoly._study.tally import Tally
 
 Axes = dict[str, np.ndarray]
 
+LEAST_STATE = 400_000
+
 
 class Plan(NamedTuple):
     route: Route
     capacity: int  # data sets in a chunk
     slots: int  # batches in a chunk
     processes: int = 1  # for an estimator that is written in Python
+    state: int = LEAST_STATE  # numbers in each matrix of an elimination on NumPy
 
 
 class Curves(NamedTuple):

@@ -17,7 +17,8 @@ from jaxpoly._inputs import Sample
 from jaxpoly._study.distributions import Columns, Function
 from jaxpoly._study.estimators import chunk as chunks
 from jaxpoly._study.estimators import on_gpu
-from jaxpoly._study.estimators.base import Curves, Estimator, Plan
+from jaxpoly._study.estimators.apart import each_degree, moments_of
+from jaxpoly._study.estimators.base import LEAST_STATE, Curves, Estimator, Plan
 from jaxpoly._study.measure import Measure
 from jaxpoly._study.sources import DataSets, Designed, Run, Source
 from jaxpoly._study.tally import Tally
@@ -133,7 +134,9 @@ class Linear(Estimator):
             capacity = min(capacity, power_of_two(expected))
         if chunk is not None:
             capacity = power_of_two(min(chunk, expected))
-        return Plan(route, capacity, chunks.most_batches(capacity, route))
+        # Threads share NumPy well only in long calls, but a short study would not repay the memory.
+        state = min(max(count * columns * nested**2 // 16, LEAST_STATE), 4 * LEAST_STATE)
+        return Plan(route, capacity, chunks.most_batches(capacity, route), state=state)
 
     def _capacity(self, route: Route) -> int:
         """Data sets in a chunk, unless the user says otherwise."""
@@ -141,7 +144,8 @@ class Linear(Estimator):
         longest_batch = min(power_of_two(2 * CACHE // n + 1), _LONGEST_BATCH)
         if route.on_gpu:
             return min(on_gpu.capacity(n, terms), chunks.GPU_BATCHES * longest_batch)
-        most = _CALL // (terms**2 * (terms * columns + 2 * n) + _PER_SET)
+        call = 4 * _CALL if route.compiled else _CALL
+        most = call // (terms**2 * (terms * columns + 2 * n) + _PER_SET)
         most = max(most, min(64, CACHE // 4 // terms**2))
         if terms > n and not route.compiled:  # a call for each degree, so make them count
             most = max(most, 4 * CACHE // (terms * (n + columns)))
@@ -171,7 +175,7 @@ class Linear(Estimator):
         if plan.route.on_gpu:
             return self._on_gpu(prepared, edges, plan)
         chunk, values = self._chunk(prepared, plan, self.averaged), self.axes[self._axis]
-        moments = chunk.moments(self._axis, values, self.metric, edges)
+        moments = moments_of(chunk, self._axis, values, self.metric, edges)
         return self._tallies(prepared, edges, moments, chunk.ranks)
 
     def _on_gpu(self, prepared: chunks.Prepared, edges: np.ndarray, plan: Plan) -> list[Tally]:
@@ -206,7 +210,7 @@ class Linear(Estimator):
                 scores["train_noise"] = ((weights * squares).sum() - scores.pop("followed")) / n
                 scores["train"] = scores.pop("misfit") / n
                 scores["noise"] = scores.pop("variance")
-            tallies.append(Tally(weights.sum(), means[i].copy(), scatters[i], scores, {}))
+            tallies.append(Tally(weights.sum(), means[i], scatters[i], scores, {}))
         return tallies
 
     def curves(self, sets: DataSets, x: Columns, averaged: bool) -> Curves:
@@ -214,8 +218,8 @@ class Linear(Estimator):
         plan = Plan(AT_ONCE, count, count)
         chunk = self._chunk(self.prepare(sets, plan, averaged), plan, averaged)
         if averaged:  # only `profile` asks, for one cell
-            smoother = chunk.smoother(self._axis, chunk.sizes[0], values)
+            smoother = next(each_degree(chunk, self._axis, chunk.sizes, values)).working()
             noise = smoother.noise_at(terms, chunk.noise_roots())
             return Curves(self.unit * smoother.coef() @ terms, noise)
-        each = chunk.moments(self._axis, values, np.eye(len(terms)), np.arange(count + 1)).mean
+        each = moments_of(chunk, self._axis, values, np.eye(len(terms)), np.arange(count + 1)).mean
         return Curves(self.unit * each.mT.reshape(count, -1, len(terms)) @ terms, 0.0)

@@ -1,5 +1,7 @@
 """A chunk of a ridge study as one program: points go to the GPU, and moments come back."""
 
+from typing import Any
+
 import jax.numpy as jnp
 import numpy as np
 from jax.scipy.linalg import solve_triangular
@@ -42,7 +44,7 @@ def solve(
     on_host = Plan(AT_ONCE, count, 1)
     # The first data set stands for the others in all but their ranks.
     chunk = reduced(space, data.take(slice(1)), on_host, sizes, with_noise)
-    chunk = chunk._replace(route=plan.route, weights=data.weights)
+    chunk = chunk._replace(plan=plan, weights=data.weights)
 
     padded = data.take(pad(np.arange(count), plan.capacity))
     inputs, shape = np.asarray(padded.inputs), block_shape(n, space.size, plan.route)
@@ -69,9 +71,7 @@ def _program(
     from_own: Float[Array, "terms terms"] | None,
     n: Int[Array, ""],
     *arrays: Array,
-    batch_size: int,
-    stages: int,
-    with_noise: bool,
+    **static: Any,
 ) -> tuple[Moments, Bool[Array, " sets"]]:
     """The moments, and which data sets surely have full rank."""
 
@@ -82,9 +82,7 @@ def _program(
     noise_roots = None if levels is None else triangles(points.at[-1].set(levels))[:, :-1, :-1]
     std = None if from_own is None else column_std(R.transpose(1, 2, 0), from_own[..., None], n).T
     sets = Sets(R, noise_roots, std)
-    moments = nested_moments(
-        sets, *arrays, batch_size=batch_size, stages=stages, with_noise=with_noise
-    )
+    moments = nested_moments(sets, *arrays, **static)
 
     square = R[:, :-1, :-1]
     inverse = solve_triangular(square, jnp.broadcast_to(jnp.eye(square.shape[-1]), square.shape))
