@@ -10,6 +10,7 @@ from scipy.stats import multivariate_normal
 from test_rank import both_precisions, dummies, eps_of, exact
 
 import jaxpoly as jp
+from jaxpoly.core import criteria
 
 pytestmark = pytest.mark.usefixtures("strict_float64")
 
@@ -38,14 +39,14 @@ def test_leave_one_out_equals_refits(shape, dtype):
         assert float(error) == pytest.approx(refits(X, y, penalty), rel=1e3 * eps_of(dtype))
 
 
-@pytest.mark.parametrize(
-    ("x", "degree", "lam"),
-    [
-        (np.linspace(0, 100, 12), 6, 1e-3),
-        (np.r_[np.linspace(-1, 1, 11), 1e4], 6, 0.0),  # 1 − h is about 1e-51
-        (np.r_[np.linspace(-1, 1, 10), -300, 1e4], 6, 1e-3),
-    ],
-)
+LEVERAGE_NEAR_ONE = [
+    (np.linspace(0, 100, 12), 6, 1e-3),
+    (np.r_[np.linspace(-1, 1, 11), 1e4], 6, 0.0),  # 1 − h is about 1e-51
+    (np.r_[np.linspace(-1, 1, 10), -300, 1e4], 6, 1e-3),
+]
+
+
+@pytest.mark.parametrize(("x", "degree", "lam"), LEVERAGE_NEAR_ONE)
 def test_leave_one_out_at_leverage_near_one(x, degree, lam):
     X, y = np.vander(x, degree + 1, increasing=True), noisy_sine(12)[1]
     assert jp.leave_one_out(X, y, lam) == pytest.approx(refits(X, y, lam), rel=1e-9)
@@ -119,3 +120,17 @@ def test_fourth_derivative_of_the_evidence():
         derivative = jax.jacfwd(derivative)
     # The evidence is ½ ln λ − ½ ln(1 + λ), and a constant.
     assert jax.jit(derivative)(1.0) == pytest.approx(-3 + 3 / 16, rel=1e-12)
+
+
+def test_the_factorisation_for_a_gpu_is_as_accurate(monkeypatch):
+    monkeypatch.setattr(criteria, "_on_cpu", criteria._on_gpu)
+    jax.clear_caches()
+    try:
+        for case in LEVERAGE_NEAR_ONE:
+            test_leave_one_out_at_leverage_near_one(*case)
+        test_leave_one_out_equals_refits((5, 9), np.float64)
+        test_log_evidence_is_the_density_of_y((12, 4), np.float32)
+        trap, _ = dummies(12, np.random.default_rng(0))
+        assert np.isnan(jp.leave_one_out(trap, np.arange(12.0), np.zeros(4)))
+    finally:
+        jax.clear_caches()

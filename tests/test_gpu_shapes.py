@@ -17,7 +17,7 @@ from jaxpoly.core.arrays import pivoted_qr
 
 # In jax/_src/lax/linalg.py, `lapack_*` and `cuhybrid_*` targets run on the host, as callbacks do.
 # `qr` lowers with an `orgqr` for Q, even where only R is used.
-ON_DEVICE = {"cusolver_geqrf_ffi", "cusolver_orgqr_ffi"}
+ON_DEVICE = {"cusolver_geqrf_ffi", "cusolver_orgqr_ffi", "cusolver_potrf_ffi"}
 
 
 class Call(NamedTuple):
@@ -140,6 +140,23 @@ def test_a_race_runs_all_its_cells_in_one_call(on_both):
         return jp.compare_optimizers(*noisy_sine(20), steps=10, **options).scores.path
 
     assert len(named(on_both(losses), "_race_cells")) == 1
+
+
+@pytest.mark.parametrize("shape", [(9, 3), (3, 9), (300, 80)])
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda X, y, lam: jp.solve(X, y, lam).sum(),
+        lambda X, y, lam: jp.solve_grid(X, y, lam[None]).sum(),
+        jp.leave_one_out,
+        lambda X, y, lam: jp.log_evidence(X, y, lam, 1.0),
+    ],
+    ids=["solve", "solve_grid", "leave_one_out", "log_evidence"],
+)
+def test_the_pure_core_stays_on_the_device(function, shape):
+    X = np.ones(shape, "float32")
+    program = jax.jit(jax.value_and_grad(function, 2))
+    assert cuda_targets(program, X, X[:, 0], X[0, 0]) <= ON_DEVICE
 
 
 @pytest.fixture

@@ -163,15 +163,33 @@ def _whiten(X: Array, lam: Array) -> tuple[Array, Array, Array]:
     return matmul(Q, correction), matmul(W, correction), log_det
 
 
-@sequential_vmap  # on a CPU, batched LAPACK calls that run side by side can deadlock
 def _factor(X: Array, lam: Array) -> tuple[Array, Array, Array]:
     """The values of `_whiten`. Sorted rows and pivoted columns keep the digits of every row."""
     rows = jnp.vstack([X, jnp.diag(jnp.sqrt(lam))])
     heaviest_first = jnp.argsort(-jnp.abs(rows).max(axis=1))
-    Q, R, order = lax.linalg.qr(rows[heaviest_first], pivoting=True, full_matrices=False)
-    W = solve_triangular(R, jnp.eye(len(lam), dtype=X.dtype))[jnp.argsort(order)]
+    Q, W, diagonal = lax.platform_dependent(rows[heaviest_first], cpu=_on_cpu, default=_on_gpu)
     Q = jnp.zeros_like(Q).at[heaviest_first].set(Q)[: len(X)]
-    return Q, W, 2 * jnp.log(jnp.abs(jnp.diag(R))).sum()
+    return Q, W, 2 * jnp.log(jnp.abs(diagonal)).sum()
+
+
+@sequential_vmap  # batched LAPACK calls that run side by side can deadlock
+def _on_cpu(rows: Array) -> tuple[Array, Array, Array]:
+    return _inverted(*lax.linalg.qr(rows, pivoting=True, full_matrices=False))
+
+
+def _on_gpu(rows: Array) -> tuple[Array, Array, Array]:
+    """JAX would send a pivoted QR to the host, so the order of the columns is found first."""
+    terms = rows.shape[1]
+    form = echelon(jnp.pad(rows, [(0, 0), (0, 1)]), jnp.ones_like(rows[0]), tolerance=0.0)
+    turns = jnp.where(form.used, jnp.arange(terms), terms)
+    order = jnp.argsort(jnp.full(terms, terms).at[form.pivots].min(turns))
+    Q, R = jnp.linalg.qr(rows[:, order])
+    return _inverted(Q, R, order)
+
+
+def _inverted(Q: Array, R: Array, order: Array) -> tuple[Array, Array, Array]:
+    W = solve_triangular(R, jnp.eye(len(R), dtype=R.dtype))[jnp.argsort(order)]
+    return Q, W, jnp.diag(R)
 
 
 def _free_first(X: Array, lam: Array) -> Array:
