@@ -1,7 +1,11 @@
-"""Small pieces that every printed result shares."""
+"""Small pieces that every printed result and warning shares."""
 
 import functools
+import inspect
+import itertools
 import sys
+import traceback
+import warnings
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
@@ -32,6 +36,15 @@ def _spelled(symbol: str) -> str:
 def printed(describe: Callable[[Result], str]) -> Callable[[Result], str]:
     """Decorate a result's `__repr__`, so that printing it works whatever the output's encoding."""
     return functools.wraps(describe)(lambda result: printable(describe(result)))
+
+
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    """Warn at the user's own line, however deep in the package this is called."""
+    frames = (frame for frame, _ in traceback.walk_stack(inspect.currentframe()))
+    inside = itertools.takewhile(
+        lambda f: f.f_globals.get("__name__", "").startswith("jaxpoly."), frames
+    )
+    warnings.warn(message, category, stacklevel=len(list(inside)) + 1)
 
 
 def table(rows: Iterable[Sequence[Any]], digits: int = 4) -> str:

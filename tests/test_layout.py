@@ -9,7 +9,7 @@ import pytest
 PACKAGE = Path(__file__).parents[1] / "jaxpoly"
 # A part may import only from itself and from the lines above its own.
 LAYERS = [
-    "core _files _text _pickling prml",
+    "core _files _text _pickling _progress prml",
     "bases table plot",
     "_inputs",
     "_engine",

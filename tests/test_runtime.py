@@ -214,6 +214,25 @@ def test_a_second_race_does_not_compile(compiles):
     assert not compiles
 
 
+@pytest.mark.parametrize("batch_size", [None, 4])
+def test_a_race_in_laps_is_the_same_race_and_compiles_no_more(compiles, monkeypatch, batch_size):
+    field = {"adam": optax.adam(0.05), "noisy": optax.noisy_sgd(0.01, key=1)}
+
+    def scores(steps):
+        options = {"steps": steps, "batch_size": batch_size, "tolerance": 1e-3, "records": 9}
+        return jp.compare_optimizers(*noisy_sine(10), [1, 2], 0.1, field, **options).scores
+
+    whole = scores(320)
+    monkeypatch.setattr("jaxpoly._race.run._LAP", 64)
+    scores(100)
+    compiles.clear()
+    in_laps = scores(320)
+    assert not compiles
+    np.testing.assert_allclose(in_laps.path, whole.path, rtol=1e-9)
+    np.testing.assert_array_equal(in_laps.steps_to_tolerance, whole.steps_to_tolerance)
+    assert 64 < whole.steps_to_tolerance.where(np.isfinite).max() <= 320
+
+
 def test_blas_has_one_thread_beside_ours_and_gets_the_rest_back():
     def blas_threads(_=None):
         return {each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"}

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
+from jaxpoly import _progress
 from jaxpoly._engine import restate
 from jaxpoly._engine.block import Block, Diagonal, Eliminated, Variables
 from jaxpoly._engine.pivoting import largest_term, needs_pivoting
@@ -70,7 +71,7 @@ def grid_of(
     full_rank = grid.ranks == sizes
     grid.blocks.extend(_in_degree_order(grid, ~apart, np.ones(len(lams), bool)))
     grid.blocks.extend(_in_degree_order(grid, apart & full_rank, lams == 0))
-    for row in np.flatnonzero(apart).tolist():
+    for row in _progress.track(np.flatnonzero(apart).tolist(), "degrees"):
         wanted = (lams > 0) | (minimum_norm and not full_rank[row])
         grid.blocks.extend(_one_degree(grid, row, np.flatnonzero(wanted), purpose))
     return grid
@@ -125,7 +126,7 @@ def _eliminated(
     space, size = grid.problem.space, len(T)
     route = choose_route(("factor", size), len(columns) * size**3 * bool(T.any()))
     most = min(_WIDEST, 32 * CACHE // size**2) if route.compiled else 8 * CACHE // size**2
-    for tile in tiles(len(columns), most):
+    for tile in _progress.track(tiles(len(columns), most), "tiles of λ"):
         root, gain, pivot = _factor(route, R, T, grid.lams[columns[tile]])
         yield Eliminated(
             space, rows, columns[tile], steps, R, T, space.free, variables, gain, pivot, root

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
+from jaxpoly import _progress
 from jaxpoly._engine import restate
 from jaxpoly._engine.block import Block, Diagonal
 from jaxpoly._engine.cells import Grid, lam_room
@@ -35,7 +36,7 @@ def leave_one_out(grid: Grid) -> Cells:
     problem, errors = grid.problem, grid.blank()
     hopeless = grid.deficient | (grid.sizes >= problem.n)[:, None] & (grid.lams == 0)
     doubts: dict[int, np.ndarray] = collections.defaultdict(lambda: np.zeros_like(hopeless))
-    for block in grid.blocks:
+    for block in _progress.track(grid.blocks, "blocks of cells"):
         wanted = ~hopeless[block.rows[:, None], block.columns]
         if not wanted.any():
             continue
@@ -48,7 +49,7 @@ def leave_one_out(grid: Grid) -> Cells:
                 doubts[risky[j]][block.rows[i], block.columns] = doubtful[:, j]
         block.put(errors, np.where(wanted.T, sums, np.nan))
 
-    for row, doubtful in doubts.items():
+    for row, doubtful in _progress.track(doubts.items(), "refits"):
         doubtful &= ~np.isnan(errors)
         if doubtful.any():
             degrees, lams = doubtful.any(axis=1), doubtful.any(axis=0)

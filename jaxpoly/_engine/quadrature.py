@@ -1,11 +1,12 @@
 """Averages over a distribution of x, refined wherever the integrand steps, kinks or grows."""
 
-import warnings
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Float
+
+from jaxpoly import _text
 
 # Clenshaw–Curtis nodes include a panel's ends, so a step cannot hide beside one as it can with
 # Gauss nodes. The ends are moved in by a hair, for targets such as log x on (0, 1).
@@ -74,4 +75,4 @@ def _report(error: float, where: float) -> None:
         )
     if error > 1e-9:
         message = f"averages over x are good to only {error:.0e}: the function is rough or rounded"
-        warnings.warn(message, stacklevel=2)
+        _text.warn(message)

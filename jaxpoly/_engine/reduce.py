@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import Array, Float
 
+from jaxpoly import _progress
 from jaxpoly._engine import devices
 from jaxpoly._engine.route import AT_ONCE, Route, choose_route
 from jaxpoly._engine.shapes import CACHE, bucket, pad, power_of_two, round_up, tiles
@@ -98,7 +99,11 @@ def over_chunks(
         packed = pack(x, y, roots, block_shape(len(y), space.size, route))
         return route.run(kernel, terms, *packed, *extra, **static)
 
-    return route.map(work, ((rows, space.kernel_inputs(sample.x[:, rows])) for rows in parts))
+    with _progress.stage(len(sample.y), "rows") as advance:
+        tasks = ((rows, space.kernel_inputs(sample.x[:, rows])) for rows in parts)
+        for rows, result in zip(parts, route.map(work, tasks), strict=True):
+            yield result
+            advance(rows.stop - rows.start)
 
 
 def reduction_work(points: int, terms: int) -> float:

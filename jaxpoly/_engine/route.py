@@ -83,10 +83,14 @@ class Route(NamedTuple):
             with np.errstate(all="ignore"):  # a far point or an unused cell may overflow
                 np.setbufsize(_BUFFER)  # until this block ends
                 return kernel(*arrays, **static)
+        return jax.tree.map(np.asarray, self.launch(kernel, *arrays, **static))
+
+    def launch(self, kernel: Callable, *arrays: Any, **static: Hashable) -> Any:
+        """Start a compiled kernel, whose results stay on the device."""
         with _looking_up:  # or two threads would each make a program, and each compile it
             program = _jitted(kernel, self.hasty, *static)
         with float64():
-            return jax.tree.map(np.asarray, program(*arrays, **static))
+            return program(*arrays, **static)
 
     def map(
         self, work: Callable[[Task], Result], tasks: Iterable[Task], threads: int | None = None

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float, Int
 
-from jaxpoly import _inputs, prml
+from jaxpoly import _inputs, _progress, prml
 from jaxpoly._explore.content import Content, require_room
 from jaxpoly._explore.measured import measured
 from jaxpoly._explore.racing import race_numbers, racing
@@ -56,6 +56,7 @@ class Page:
         return f"A page of {len(self.html) / 1e6:.1f} MB. Show it in a notebook, or call save()."
 
 
+@_progress.reported
 def explore(
     x: Values = None,
     y: Values = None,

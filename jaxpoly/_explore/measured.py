@@ -3,7 +3,7 @@
 import numpy as np
 from jaxtyping import Int
 
-from jaxpoly import _inputs, _text
+from jaxpoly import _inputs, _progress, _text
 from jaxpoly._engine.problem import prepare
 from jaxpoly._explore.content import Content, Frame, Range, Table, padded, rounded
 from jaxpoly._fitting.one_cell import model_of
@@ -36,7 +36,7 @@ def measured(sample: _inputs.Sample, family: Family, grid: Sweep, automatic: Mod
     determined = ~grid.scores.rank_deficient.values
     coef = np.full((*determined.shape, frame.degree + 1), np.nan)
     at_nodes = coef.copy()
-    for row, degree in enumerate(grid.degrees.tolist()):
+    for row, degree in enumerate(_progress.track(grid.degrees.tolist(), "degrees")):
         problem = prepare(sample, family, degree, grid.lams.min())  # one pass serves every λ
         for column in np.flatnonzero(determined[row]):
             model = model_of(problem, float(grid.lams[column]), family.span)

@@ -1,6 +1,5 @@
 """A solved degree × λ grid on one data set, from which a fit can be chosen."""
 
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -82,7 +81,7 @@ class Candidates:
     def chosen(self, cell: Cell, *notes: str) -> Model:
         """The model at a cell that some rule chose, with a warning if it lies on the edge."""
         if edge := self.edge_note(cell):
-            warnings.warn(edge, stacklevel=3)
+            _text.warn(edge)
             notes += (edge,)
         return self.model(int(self.degrees[cell[0]]), float(self.lams[cell[1]]), notes)
 

@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Float, Int
 from scipy.special import fdtrc
 
-from jaxpoly import _inputs, _text
+from jaxpoly import _inputs, _progress, _text
 from jaxpoly._fitting.fit import fit
 from jaxpoly._inputs import Values
 from jaxpoly._model import diagnostics
@@ -49,6 +49,7 @@ class Comparison:
         return f"{table}\nF and p test each degree against the one before. A lower AIC is better."
 
 
+@_progress.reported
 def compare_degrees(
     x: Values, y: Values, degrees: _inputs.Grid | None = None, **settings: Any
 ) -> Comparison:

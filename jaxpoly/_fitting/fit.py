@@ -1,6 +1,6 @@
 """One fit, of a degree and λ that are named or chosen."""
 
-from jaxpoly import _inputs
+from jaxpoly import _inputs, _progress
 from jaxpoly._fitting.one_cell import model_by
 from jaxpoly._fitting.search import search
 from jaxpoly._inputs import Values
@@ -9,6 +9,7 @@ from jaxpoly._model.model import Model
 from jaxpoly.bases import Basis
 
 
+@_progress.reported
 def fit(
     x: Values,
     y: Values,

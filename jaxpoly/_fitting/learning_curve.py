@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from jaxpoly import _inputs, _text
+from jaxpoly import _inputs, _progress, _text
 from jaxpoly._engine import scoring
 from jaxpoly._engine.cells import grid_of
 from jaxpoly._engine.problem import prepare
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 _CLEAR = 1.5  # how many times larger one error must be than another to count as a sign
 
 
+@_progress.reported
 def learning_curve(
     x: _inputs.Values,
     y: _inputs.Values,
@@ -71,9 +72,9 @@ def learning_curve(
     held_triangle, terms = problem.on(held).triangle, np.array([problem.space.size])
     rng, unit = np.random.default_rng(seed), problem.unit
     errors, deficient = np.zeros((2, len(sizes))), np.zeros(len(sizes), bool)
-    for _ in range(count):
+    for _ in _progress.track(range(count), "repeats"):
         order = np.arange(n) if repeats is None else rng.permutation(n)
-        for i, size in enumerate(sizes):
+        for i, size in enumerate(_progress.track(sizes, "sizes")):
             part = problem.part(training.take(order[:size]), lam)
             if family.smooths and not np.ptp(part.sample.x):  # one x cannot fix a spline's line
                 errors[:, i], deficient[i] = np.nan, True

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float, Int
 
-from jaxpoly import _inputs, _text
+from jaxpoly import _inputs, _progress, _text
 from jaxpoly._engine.gaps import fit_with_gaps
 from jaxpoly._engine.problem import prepare
 from jaxpoly._engine.route import COMPILING, Route, choose_route
@@ -23,6 +23,7 @@ from jaxpoly.core.scores import per_freedom
 _MOST_PRODUCTS = 2**23  # of two terms at a point, that series with gaps may share
 
 
+@_progress.reported
 def fit_many(
     x: Values,
     y: Values,
@@ -78,7 +79,7 @@ def fit_many(
     every_x = np.broadcast_to(x, y.shape)
     _side_by_side(space, every_x, y, lam, rescale, done)
     # The few series that are clustered, or need pivoting, take the careful route of `fit`.
-    for row in np.flatnonzero(done.ok & ~done.trusted):
+    for row in _progress.track(np.flatnonzero(done.ok & ~done.trusted), "series"):
         model = single(every_x[row], y[row], lam == 0)
         done.ok[row] = model is not None
         if model is not None:
@@ -114,7 +115,7 @@ def _share_factor(
     spreads, gapped = lengths_of(to_reported[..., None]), False
     # Under a penalty, gaps can change a series' domain, and so what is penalised.
     takes_gaps = not model.lam and len(Q) * Q.size <= _MOST_PRODUCTS
-    for rows in tiles(len(y), CACHE // len(x)):
+    for rows in _progress.track(tiles(len(y), CACHE // len(x)), "blocks of series"):
         with np.errstate(all="ignore"):
             if not gapped:
                 gains = Q @ y[rows].T
@@ -163,7 +164,7 @@ def _side_by_side(
         run = slice(part[0], part[-1] + 1) if part[-1] - part[0] < len(part) else part
         return run, space.kernel_inputs(x[run][None])
 
-    def solve(task: tuple[Any, np.ndarray]) -> None:
+    def solve(task: tuple[Any, np.ndarray]) -> int:
         run, inputs = task
         points = np.empty((blocks, len(inputs) + 1, width, length))
         points[..., n:] = np.nan
@@ -174,9 +175,14 @@ def _side_by_side(
         )
         for target, result in zip(done, results, strict=True):
             target[..., run] = result[..., : inputs.shape[1]]
+        return inputs.shape[1]
 
     step = blocks * width
-    list(route.map(solve, (read(rows[i : i + step]) for i in range(0, len(rows), step))))
+    with _progress.stage(len(rows), "series") as advance:
+        for count in route.map(
+            solve, (read(rows[i : i + step]) for i in range(0, len(rows), step))
+        ):
+            advance(count)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -2,11 +2,11 @@
 
 import functools
 import math
-import warnings
 from dataclasses import replace
 
 import numpy as np
 
+from jaxpoly import _text
 from jaxpoly._engine.cells import Solution, solve_cell
 from jaxpoly._engine.constrained import solve_constrained
 from jaxpoly._engine.problem import Problem, prepare
@@ -33,7 +33,7 @@ def model_of(
             f"Rank deficient: x determines only {rank} of the {space.size} coefficients, so this "
             "is the minimum-norm fit and has no error bars. Lower the degree or set lam > 0.",
         )
-        warnings.warn(notes[-1], np.exceptions.RankWarning, stacklevel=4)
+        _text.warn(notes[-1], np.exceptions.RankWarning)
         root = np.full_like(root, np.nan)
     known = None if own is None else space.own_to_reported(own)
     if known is not None:
@@ -89,7 +89,7 @@ def model_by(
     found = solve_robustly(problem, solve, method.robust)
     if not found.converged:
         notes += ("The reweighting did not settle, so other curves fit about as well as this.",)
-        warnings.warn(notes[-1], stacklevel=3)
+        _text.warn(notes[-1])
     model = model_of(found.problem, lam, family.span, notes, found.solution)
     spare = found.problem.n - model.dof
     statistics = model.statistics._replace(

@@ -2,12 +2,11 @@
 
 import dataclasses
 import math
-import warnings
 
 import numpy as np
 from jaxtyping import Float
 
-from jaxpoly import _inputs
+from jaxpoly import _inputs, _progress, _text
 from jaxpoly._engine import scoring
 from jaxpoly._engine.cells import grid_of
 from jaxpoly._engine.problem import Problem, prepare
@@ -81,6 +80,7 @@ class Posterior(Model):
         return (left.T @ right).reshape(rows + columns)[()]
 
 
+@_progress.reported
 def posterior(
     x: Values,
     y: Values,
@@ -172,7 +172,7 @@ def _most_evident(problem: Problem, alpha: float | None, beta: float | None) -> 
         if not refinement and evidence[peak] - np.nanmax(evidence[ends]) < 1e-9:
             lacking = "noise" if evidence[ends[0]] > evidence[ends[1]] else "trend"
             message = f"the evidence has no peak in α/β, since the data show no {lacking}"
-            warnings.warn(message, stacklevel=3)
+            _text.warn(message)
             break
         if refinement < 3:
             logs = np.linspace(logs[max(peak - 1, 0)], logs[min(peak + 1, len(logs) - 1)], 128)

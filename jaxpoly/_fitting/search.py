@@ -1,12 +1,11 @@
 """A fit whose degree or λ is to be chosen: the automatic rule, under a method and its errors."""
 
-import warnings
 from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
-from jaxpoly import _inputs
+from jaxpoly import _inputs, _text
 from jaxpoly._engine.pins import with_rows
 from jaxpoly._fitting import automatic, serial
 from jaxpoly._fitting.automatic import Choice
@@ -75,7 +74,7 @@ def _finished(
     spread: diagnostics.Scatter | None = None,
 ) -> Model:
     if choice.warning:
-        warnings.warn(choice.warning, stacklevel=4)
+        _text.warn(choice.warning)
         model = replace(model, notes=(*model.notes, choice.warning))
     if not _cures(candidates, method):
         return errors.restated(model, method.errors or "classical")

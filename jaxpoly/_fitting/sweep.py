@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from jaxtyping import Float, Int
 
-from jaxpoly import _inputs, _text
+from jaxpoly import _inputs, _progress, _text
 from jaxpoly._engine import scoring
 from jaxpoly._engine.cells import Grid
 from jaxpoly._engine.leave_one_out import leave_one_out
@@ -34,6 +34,7 @@ CRITERIA = {
 }
 
 
+@_progress.reported
 def sweep(
     x: Values,
     y: Values,
@@ -82,7 +83,7 @@ def sweep(
         beta = 1.0 if beta is None else _inputs.number("beta", beta, positive=True)
 
     def fold_errors(grid: Grid) -> scoring.Cells:
-        each = (labels == label for label in np.unique(labels))
+        each = (labels == label for label in _progress.track(np.unique(labels), "folds"))
         return np.sum([scoring.refitted(grid.problem, grid.sizes, grid.lams, h) for h in each], 0)
 
     def held_errors(grid: Grid) -> scoring.Cells:
@@ -193,6 +194,7 @@ class Sweep:
         degree = _inputs.degree(degree, self._candidates.family)
         return self._candidates.model(degree, _inputs.number("lam", lam))
 
+    @_progress.reported
     def best(self, by: str | None = None) -> Model:
         """Choose a model, with a warning if it lies on the edge of the grid.
 

@@ -13,6 +13,7 @@ import numpy as np
 from jaxtyping import Float
 from scipy.linalg import solve_banded
 
+from jaxpoly import _progress
 from jaxpoly._engine.shapes import CACHE, tiles
 from jaxpoly._model import diagnostics
 from jaxpoly._model.diagnostics import FAILED, Scatter
@@ -78,7 +79,8 @@ def cured(fit: Fit, spread: Scatter | None) -> Fit:
 
 def _rows(fit: Fitted, spread: Scatter) -> Iterator[tuple[slice, Float[np.ndarray, "terms run"]]]:
     sample = spread.sample
-    for run in tiles(spread.n, max(256, CACHE // fit.space.size)):
+    runs = tiles(spread.n, max(256, CACHE // fit.space.size))
+    for run in _progress.track(runs, "blocks of rows"):
         q = fit.root @ fit.curve.terms(sample.x[:, run])
         yield run, q if sample.weights is None else q * np.sqrt(sample.weights[run])
 

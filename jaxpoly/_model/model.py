@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import os
-import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -172,16 +171,15 @@ class Model(Fitted):
 
     def _points(self, x: Values) -> _inputs.Points:
         points = self._placed(x)
-        self._warn_outside(self.beyond_span(points.x), "points", stacklevel=4)
+        self._warn_outside(self.beyond_span(points.x), "points")
         return points
 
-    def _warn_outside(self, outside: np.ndarray, what: str, stacklevel: int) -> None:
+    def _warn_outside(self, outside: np.ndarray, what: str) -> None:
         if count := np.count_nonzero(outside):
-            warnings.warn(
+            _text.warn(
                 f"{count} of {np.size(outside)} {what} lie outside the fitted range "
                 f"({summary.fitted_range(self)}), where the fit is not to be trusted",
                 ExtrapolationWarning,
-                stacklevel=stacklevel,
             )
 
     def _one_input(self, what: str) -> None:
@@ -324,7 +322,7 @@ class Model(Fitted):
         if within is not None:
             span = self.on_axis("within", _inputs.span("within", within, 1, self.origin).T).T
         found = inversion.invert(self, seen, span[:, 0], _inputs.level(level), own)
-        self._warn_outside(found.outside, "readings", stacklevel=3)
+        self._warn_outside(found.outside, "readings")
         return found
 
     def to_numpy(self, kind: Any = np.polynomial.Polynomial) -> Any:

@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Float
 from numpy.typing import ArrayLike
 
-from jaxpoly import _inputs
+from jaxpoly import _inputs, _progress
 from jaxpoly._engine.problem import prepare
 from jaxpoly._engine.process import where_jax_runs
 from jaxpoly._race.cells import cells_of, in_own_basis
@@ -21,6 +21,7 @@ _MOST_RECORDED = 2**27  # coefficients, over all cells and recorded steps: 1 GiB
 _RELATIVE_TOLERANCE = 1e-8  # the fit is then within 0.0001 standard deviations of y of the optimum
 
 
+@_progress.reported
 def compare_optimizers(
     x: ArrayLike,
     y: ArrayLike,

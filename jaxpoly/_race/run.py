@@ -2,23 +2,28 @@
 
 import contextlib
 import dataclasses
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
+from jaxpoly import _progress
 from jaxpoly._engine import devices
 from jaxpoly._engine.route import COMPILED
 from jaxpoly._engine.shapes import bucket, pad, tiles
 from jaxpoly._race.cells import Cells
 from jaxpoly._race.optimizers import Entrant, Given, Tuning
 from jaxpoly._race.sharing import can_pad, traces_rate
-from jaxpoly.core.descent import Walker, race
+from jaxpoly.core.descent import STRIDE, Standing, Walker, line_up, race
 
 _CELLS_AT_ONCE = 128
+_LAP = 512 * STRIDE  # steps in one call; between laps, the bar moves and Ctrl-C is heard
+_NEVER = np.iinfo(np.int64).max  # a mark that no run reaches
+_BY_CELL: Any = Standing(carry=0, path=0, mark=None, arrival=0)  # type: ignore[arg-type]
 
 
 class Course(NamedTuple):
@@ -51,26 +56,39 @@ def run_race(
     Float[np.ndarray, "entrants rates cells marks terms"], Float[np.ndarray, "entrants rates cells"]
 ]:
     """θ at each recorded step, and the step of arrival (or inf)."""
-    marks = len(course.marks)
-    arrivals = np.empty((len(field), len(rates), len(cells.rate)))
-    paths = np.zeros((*arrivals.shape, marks, cells.mask.shape[1]))
-    course = course._replace(marks=pad(course.marks, bucket(marks)))
+    marks, steps = len(course.marks), int(course.marks[-1])
+    course = course._replace(marks=pad(np.append(course.marks, _NEVER), bucket(marks + 1)))
+    heats = list(_heats(field, rates, cells, _cells_at_once(course)))
 
-    def run(heat: Heat) -> tuple[np.ndarray, np.ndarray]:
+    def launch(kernel: Callable, heat: Heat, *arguments: Any) -> Standing:
         part = cells.take(pad(heat.cells, bucket(len(heat.cells))), heat.size)
         if heat.rate is not None:
             part = part._replace(rate=np.full_like(part.rate, heat.rate))
+        static = {"entrant": heat.entrant, "batch_size": batch_size}
         with _blaming(heat.name):
-            return COMPILED.in_haste().run(
-                _race_cells, course, part, entrant=heat.entrant, batch_size=batch_size
-            )
+            return COMPILED.in_haste().launch(kernel, course, steps, part, *arguments, **static)
 
-    heats = list(_heats(field, rates, cells, _cells_at_once(course)))
-    for heat, (path, arrival) in zip(heats, COMPILED.map(run, heats), strict=True):
+    def run_lap(start: int, stop: int, task: tuple[Heat, Standing | None]) -> Standing:
+        heat, standing = task
+        if standing is None and stop <= steps:  # or the later laps would compile the race again
+            standing = launch(_line_up_cells, heat)
+        return jax.block_until_ready(launch(_race_cells, heat, standing, start, stop))
+
+    standings: list[Any] = [None] * len(heats)
+    with _progress.stage(len(heats) * (steps + 1), "steps") as advance:
+        for start in range(0, steps + 1, _LAP):
+            stop, tasks = min(start + _LAP, steps + 1), list(zip(heats, standings, strict=True))
+            for i, standing in enumerate(COMPILED.map(partial(run_lap, start, stop), tasks)):
+                standings[i] = standing
+                advance(stop - start)
+
+    arrivals = np.empty((len(field), len(rates), len(cells.rate)))
+    paths = np.zeros((*arrivals.shape, marks, cells.mask.shape[1]))
+    for heat, standing in zip(heats, standings, strict=True):
         count = len(heat.cells)
-        paths[heat.slot][heat.cells, :, : heat.size] = path[:count, :marks]
-        arrivals[heat.slot][heat.cells] = arrival[:count]
-    return paths, arrivals
+        paths[heat.slot][heat.cells, :, : heat.size] = np.asarray(standing.path)[:count, :marks]
+        arrivals[heat.slot][heat.cells] = np.asarray(standing.arrival)[:count]
+    return np.where(cells.mask[:, None], paths, 0), arrivals
 
 
 def _cells_at_once(course: Course) -> int:
@@ -113,19 +131,36 @@ def _blaming(name: str) -> Iterator[None]:
         raise kind(f"optimizers[{name!r}] cannot run: {error}") from error
 
 
+def _walker(
+    course: Course, steps: Array, cell: Cells, entrant: Entrant, batch_size: int | None
+) -> Walker:
+    X, y = jnp.asarray(course.rows[:, : len(cell.mask)]), jnp.asarray(course.rows[:, -1])
+    optimizer = entrant.make(Tuning(cell.rate, cell.scale, steps))
+    # A user's optimiser may turn the padding into NaN, which a zero column would let through.
+    mask = None if entrant.ignores_zeros else cell.mask
+    key = jax.random.key(course.seed)
+    return Walker(X * cell.mask, y, cell.penalty, optimizer, batch_size, key, mask)
+
+
+def _line_up_cells(course: Course, steps: Array, cells: Cells, **static: Any) -> Standing:
+    def one(cell: Cells) -> Standing:
+        return line_up(_walker(course, steps, cell, **static), cell.start, len(course.marks))
+
+    return jax.vmap(one, out_axes=_BY_CELL)(cells)
+
+
 def _race_cells(
-    course: Course, cells: Cells, entrant: Entrant, batch_size: int | None
-) -> tuple[Array, Array]:
-    rows, marks, tolerance, seed = map(jnp.asarray, course)
-    X, y = rows[:, : cells.mask.shape[1]], rows[:, -1]
+    course: Course,
+    steps: Array,
+    cells: Cells,
+    standings: Standing | None,
+    start: Array,
+    stop: Array,
+    **static: Any,
+) -> Standing:
+    def one(cell: Cells, standing: Standing | None) -> Standing:
+        walker, marks = _walker(course, steps, cell, **static), jnp.asarray(course.marks)
+        standing = standing or line_up(walker, cell.start, len(marks))
+        return race(walker, standing, start, stop, cell.optimum, marks, course.tolerance)
 
-    def one(cell: Cells) -> tuple[Array, Array]:
-        optimizer = entrant.make(Tuning(cell.rate, cell.scale, marks[-1]))
-        key = jax.random.key(seed)
-        # A user's optimiser may turn the padding into NaN, which a zero column would let through.
-        mask = None if entrant.ignores_zeros else cell.mask
-        walker = Walker(X * cell.mask, y, cell.penalty, optimizer, batch_size, key, mask)
-        path, arrival = race(walker, cell.start, cell.optimum, marks, tolerance)
-        return jnp.where(cell.mask, path, 0), arrival
-
-    return jax.vmap(one)(cells)
+    return jax.vmap(one, (0, None if standings is None else _BY_CELL), _BY_CELL)(cells, standings)

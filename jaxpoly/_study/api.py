@@ -1,12 +1,11 @@
 """The two ways to ask for a study: with a known truth, or by resampling real data."""
 
-import warnings
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
-from jaxpoly import _inputs
+from jaxpoly import _inputs, _progress, _text
 from jaxpoly._inputs import Values
 from jaxpoly._study import measure, sources
 from jaxpoly._study.distributions import DistributionLike, describe
@@ -24,6 +23,7 @@ _DATASETS, _MOST_FOR_PRECISION = 1000, 2**20  # by default
 _LONGEST_CHUNK, _MOST_THREADS = 1024, 4096
 
 
+@_progress.reported
 def bias_variance(
     f: Callable,
     n: _inputs.Grid | None = None,
@@ -154,6 +154,7 @@ def _run(
     return runs
 
 
+@_progress.reported
 def bootstrap(
     x: Values,
     y: Values,
@@ -238,10 +239,10 @@ def _options(
         chunk = min(_LONGEST_CHUNK, _inputs.whole("chunk", chunk, least=1))
     if threads is not None:
         threads = _inputs.whole("threads", threads, least=1, most=_MOST_THREADS)
-    if progress is not None:
-        progress = _inputs.flag("progress", progress)
+    if progress is not None and not _inputs.flag("progress", progress):
+        _progress.silence()
     datasets = _inputs.whole("datasets", datasets, least=1)
-    return Options(datasets, precision, chunk, threads, progress)
+    return Options(datasets, precision, chunk, threads, forced_bar=bool(progress))
 
 
 def _study(
@@ -256,7 +257,7 @@ def _study(
         raise ValueError(f"no cell could be scored. {failures[0]}")
     if failures:
         more = f" (and {len(failures) - 1} more; see `failed`)" if len(failures) > 1 else ""
-        warnings.warn(failures[0] + more, stacklevel=3)
+        _text.warn(failures[0] + more)
     estimator = replays[0].estimator
     settings |= estimator.settings() | {"seed": estimator.source.seed}
     if options.precision:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from jaxpoly import _inputs
+from jaxpoly import _inputs, _progress
 from jaxpoly._study.distributions import Columns, Function
 from jaxpoly._study.estimators.base import Estimator
 from jaxpoly._study.estimators.linear import Linear
@@ -67,7 +67,8 @@ class Replay(NamedTuple):
         """The mean and the variance, at x, of the fits of an estimator with one cell."""
         unit, tallies = one.unit, []
         averaged = isinstance(one, Linear) and one.averaged
-        for sets in self._first(one.source, min(datasets, self.datasets)):
+        chunks = self._first(one.source, min(datasets, self.datasets))
+        for sets in _progress.track(chunks, "chunks of data sets"):
             values, noise = one.curves(sets, x, averaged)
             values, weights = values[:, 0] / unit, sets.weights
             mean = weights @ values / weights.sum()

@@ -1,12 +1,12 @@
 """Run an estimator on its source, for a number of data sets or until a precision is reached."""
 
 import functools
-import sys
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from jaxpoly import _progress
 from jaxpoly._engine import devices
 from jaxpoly._engine.process import where_jax_runs
 from jaxpoly._engine.shapes import power_of_two, round_up
@@ -26,7 +26,7 @@ class Options(NamedTuple):
     precision: float | None
     chunk: int | None
     threads: int | None
-    progress: bool | None
+    forced_bar: bool
 
 
 def execute(estimator: Estimator, levels: list[Level], options: Options) -> list[Outcome]:
@@ -38,25 +38,12 @@ def execute(estimator: Estimator, levels: list[Level], options: Options) -> list
 
 def _run_parts(estimator: Estimator, levels: list[Level], options: Options) -> list[Part]:
     pieces = estimator.parts()
-    with _progress(options, len(pieces)) as bar, np.errstate(over="ignore", invalid="ignore"):
-
-        def advance(count: int) -> None:
-            if not bar.n:
-                bar.unpause()  # the first chunk waited for compiling, unlike the rest
-            bar.update(count)
-
+    total = None if options.precision else options.datasets * len(pieces)
+    with (
+        _progress.stage(total, "data sets", forced=options.forced_bar) as advance,
+        np.errstate(over="ignore", invalid="ignore"),
+    ):
         return [_run_part(piece, levels, options, advance) for piece in pieces]
-
-
-def _progress(options: Options, parts: int) -> Any:
-    from tqdm import tqdm
-
-    shown = options.progress
-    if shown is None:
-        shown = "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())
-    total = None if options.precision else options.datasets * parts
-    delay = 0 if options.progress else 3
-    return tqdm(total=total, unit=" data sets", delay=delay, leave=False, disable=not shown)
 
 
 def _run_part(

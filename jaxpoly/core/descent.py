@@ -12,11 +12,15 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
+from jaxpoly.core.arrays import ceil_div
 from jaxpoly.core.objective import as_floats, check_shapes, loss
 from jaxpoly.core.protocol import Position, begin, move
 
 if TYPE_CHECKING:
     import optax
+
+# Steps in a loop of fixed length. A GPU reports to the host at each turn of any other loop.
+STRIDE = 32
 
 
 def plain_descent(learning_rate: float | Array) -> optax.GradientTransformation:
@@ -213,33 +217,49 @@ def _layout(carry: Carry) -> tuple:
     return structure, [(array.shape, array.dtype) for array in arrays]
 
 
+class Standing(NamedTuple):
+    """How far one run of a race has come."""
+
+    carry: Carry
+    path: Float[Array, "marks terms"]  # θ at each marked step so far
+    mark: Int[Array, ""]  # the next one
+    arrival: Float[Array, ""]  # the first step within the tolerance of the least loss, or inf
+
+
+def line_up(walker: Walker, theta: Float[Array, " terms"], marks: int) -> Standing:
+    path = jnp.zeros((marks, len(theta)), theta.dtype)
+    return Standing(walker.start(theta), path, jnp.zeros((), int), jnp.asarray(jnp.inf, float))
+
+
 def race(
     walker: Walker,
-    theta: Float[Array, " terms"],
+    standing: Standing,
+    start: Int[Array, ""],
+    stop: Int[Array, ""],
     optimum: Float[Array, " terms"],
     marks: Int[Array, " marks"],
-    tolerance: Float[Array, ""],
-) -> tuple[Float[Array, "marks terms"], Float[Array, ""]]:
-    """θ at each marked step, and the first step within `tolerance` of the least loss (or inf)."""
+    tolerance: Float[ArrayLike, ""],
+) -> Standing:
+    """Score and take the steps from `start` to `stop`, and on to the end of a whole `STRIDE`.
+
+    The last mark must lie beyond them all.
+    """
     whole_gradient = jax.grad(walker.loss)
 
-    def note(arrival: Array, step: Array, theta: Array, gradient: Array) -> Array:
+    def step(standing: Standing, count: Array) -> tuple[Standing, None]:
+        before, path, mark, arrival = standing
+        after, gradient = walker.advance(before, count)
+        theta = before.position.theta
+        if walker.batch_size is not None or theta is not before.position.probe:
+            gradient = whole_gradient(theta)
         # For a quadratic this is loss(θ) − loss(optimum), without subtracting the two.
         gap = 0.5 * jnp.sum((walker.masked(theta) - optimum) * gradient)
-        return jnp.where(jnp.abs(gap) <= tolerance, jnp.minimum(arrival, step), arrival)
+        arrived = (jnp.abs(gap) <= tolerance) & (count < stop)
+        arrival = jnp.where(arrived, jnp.minimum(arrival, count), arrival)
+        path = lax.dynamic_update_index_in_dim(path, theta, mark, 0)
+        return Standing(after, path, mark + (count == marks[mark]), arrival), None
 
-    def step(count: Array, loop: tuple[Carry, Array]) -> tuple[Carry, Array]:
-        before, arrival = loop
-        after, gradient = walker.advance(before, count)
-        scored = before.position.theta
-        if walker.batch_size is not None or scored is not before.position.probe:
-            gradient = whole_gradient(scored)
-        return after, note(arrival, count, scored, gradient)
+    def stride(i: Array, standing: Standing) -> Standing:
+        return lax.scan(step, standing, start + i * STRIDE + jnp.arange(STRIDE))[0]
 
-    def leg(loop: tuple[Carry, Array], ends: Array) -> tuple[tuple[Carry, Array], Array]:
-        carry, arrival = lax.fori_loop(ends[0], ends[1], step, loop)
-        return (carry, arrival), carry.position.theta
-
-    legs = jnp.stack([jnp.pad(marks[:-1], (1, 0)), marks], axis=1)
-    (_, arrival), path = lax.scan(leg, (walker.start(theta), jnp.asarray(jnp.inf, float)), legs)
-    return path, note(arrival, marks[-1], path[-1], whole_gradient(path[-1]))
+    return lax.fori_loop(0, ceil_div(stop - start, STRIDE), stride, standing)

@@ -96,7 +96,7 @@ def nested_moments(
         )
 
         def placed(whole: Array, part: Array) -> Array:
-            corner = (batch, *(0,) * (part.ndim - 1), start)
+            corner: list[Any] = [batch, *[0] * (part.ndim - 1), start]
             return lax.dynamic_update_slice(whole, part[None], corner)
 
         return Moments(*map(placed, done, new))
