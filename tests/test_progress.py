@@ -76,6 +76,6 @@ def test_a_study_can_be_told_to_show_none(terminal):
     ],
 )
 def test_a_warning_names_the_line_that_called(call):
-    with pytest.warns(Warning) as caught:  # noqa: PT030
+    with pytest.warns(Warning) as caught:
         call()
     assert {warning.filename for warning in caught} == {__file__}

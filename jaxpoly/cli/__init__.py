@@ -1,6 +1,7 @@
 """The `jaxpoly` command."""
 
 import argparse
+import gc
 import io
 import os
 import sys
@@ -9,6 +10,8 @@ from collections.abc import Sequence
 
 from jaxpoly import __version__
 from jaxpoly.cli import explore, fit, invert, predict, study
+
+_BETWEEN_COLLECTIONS = 200_000  # new objects
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -48,4 +51,10 @@ def run() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # λ on a console that lacks it
-    sys.exit(main())
+    # Most objects here belong to libraries and live to the end. Searching them for garbage, and
+    # again on the way out, would take a fifth of a command's time.
+    gc.freeze()
+    gc.set_threshold(_BETWEEN_COLLECTIONS)
+    status = main()
+    gc.freeze()
+    sys.exit(status)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from matplotlib.colors import LogNorm, Normalize
-from matplotlib.ticker import LogFormatter, MaxNLocator
+from matplotlib.ticker import LogFormatter, LogLocator, MaxNLocator
 
 from jaxpoly.plot._style import PLAIN, figure, style
 
@@ -49,9 +49,21 @@ class _PlainLog(LogFormatter):
         return f"{x:g}" if super().__call__(x, pos) else ""
 
 
+class _SparseMinorLog(LogLocator):
+    """Over many decades, minor ticks only blur together, and take longer than all else to draw."""
+
+    def tick_values(self, vmin: float, vmax: float) -> Any:
+        low, high = sorted([vmin, vmax])
+        if high > 1e3 * low:
+            return np.array([])
+        ticks = np.asarray(super().tick_values(low, high))
+        return ticks[(low <= ticks) & (ticks <= high)]
+
+
 def _plain_ticks(axis: Any) -> None:
     axis.set_major_formatter(_PlainLog())
     axis.set_minor_formatter(_PlainLog(minor_thresholds=(1.5, 0.5)))
+    axis.set_minor_locator(_SparseMinorLog(subs="auto"))
 
 
 def _colour_scale(
