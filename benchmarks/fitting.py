@@ -36,6 +36,11 @@ def leave_one_out(n):
     }
 
 
+def high_degrees(n, degree):
+    x, y = noisy_sine(n)
+    yield {"jaxpoly": lambda: jp.sweep(x, y, range(degree + 1)).scores.loo}
+
+
 def wide_sweep(n, columns):
     from sklearn.linear_model import RidgeCV
 
@@ -255,6 +260,8 @@ JOBS = [
         for n in (53, 10_000, 100_003)
     ),
     Job("wide sweep: 200 rows × 300 columns × 23 λ", wide_sweep, (200, 300), compiles=False),
+    Job("tall sweep: 20,000 rows × 200 columns × 23 λ", wide_sweep, (20_000, 200)),
+    Job("sweep to degree 100: 2,000 points × 24 λ", high_degrees, (2000, 100), compiles=False),
     Job("sweep: 392 rows × 4 inputs, 2 of them dummies", dummy_columns, (392,), tolerance=1e-6),
     Job("core solve: 200 rows × 1,000 columns", wide_solve, (200, 1000), compiles=False),
     *(

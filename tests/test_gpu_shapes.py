@@ -124,7 +124,7 @@ def test_a_tuned_study_stays_on_the_device(on_both):
 def test_a_long_sweep_takes_its_rows_in_one_call(on_both):
     x, y = noisy_sine(300_000)
     calls = on_both(lambda: jp.sweep(x, y, degrees=[2, 3], lams=[0, 1]).scores.to_dataarray())
-    assert len(named(calls, "reduce_blocks")) == len(named(calls, "_sums")) == 1
+    assert len(named(calls, "reduce_blocks")) == len(named(calls, "_sums_on_gpu")) == 1
     assert len(calls) <= 3
 
 

@@ -77,3 +77,43 @@ def test_the_band_of_an_undetermined_fit_is_narrow_at_the_data(lam):
     model = jp.fit(x, np.arange(9), 5, lam, sigma=1)
     half = (model.interval(at, kind="confidence")[1] - model(at)) / 1.959963984540054
     np.testing.assert_allclose(half**2, expected, rtol=1e-9)
+
+
+@pytest.mark.parametrize("n", [150, 900])  # the SVD is of the rows, and of their triangle
+def test_large_degrees_that_go_alone_equal_ridge_cv(n):
+    X, lams = rng.uniform(-1, 1, (n, 4)), np.geomspace(1e-4, 100, 9)
+    y = np.sin(3 * X[:, 0]) * X[:, 1] + 0.1 * rng.normal(size=n)
+    scores = jp.sweep(X, y, [2, 3, 4], lams, domain=(-1, 1)).scores
+    for degree in (2, 3, 4):
+        terms = PolynomialFeatures(degree, include_bias=False).fit_transform(X)
+        peer = RidgeCV(lams, gcv_mode="svd", store_cv_results=True).fit(terms, y)
+        np.testing.assert_allclose(scores.loo.sel(degree=degree), peer.cv_results_.mean(0), 1e-10)
+
+
+@pytest.mark.parametrize(
+    ("scale", "basis"), [(1, "scaled"), (1, "legendre"), (1e6, "monomial")], ids=str
+)
+def test_many_values_of_lam_score_as_each_does_alone(scale, basis):
+    """Together they take a spectrum, but not where it is ill conditioned or would overflow."""
+    x, y = oracle.noisy_sine(400)
+    x, lams = scale * (2 * x - 1), np.append(0, np.geomspace(1e-12, 10, 8))
+    together = jp.sweep(x, y, 44, lams, basis=basis).scores
+    for lam in lams:
+        alone = jp.sweep(x, y, 44, lam, basis=basis).scores
+        for name in ("train", "loo", "dof", "log_evidence"):
+            np.testing.assert_allclose(together[name].sel(lam=[lam]), alone[name], 1e-10)
+
+
+@pytest.mark.parametrize("spread", [1, 1e-2, 1e-6])  # by a Gram matrix, an SVD, and pivoting
+def test_an_exact_study_of_many_columns_equals_its_smoother(spread, route):
+    scales, lams = np.geomspace(1, spread, 45), np.geomspace(1e-11, 10, 8)
+    X, test = rng.normal(size=(120, 45)), rng.normal(size=(30, 45))
+    basis = jp.Features(lambda x: x * scales, intercept=False)
+    world = {"x": X, "test": test, "noise": 0.5, "lams": lams, "basis": basis}
+    scores = jp.bias_variance(lambda x: np.sin(x[:, 0]), **world).scores.squeeze()
+    for lam in lams:  # in the columns of X, the penalty is λ / scale²
+        smoother = test @ np.linalg.solve(X.T @ X + np.diag(lam / scales**2), X.T)
+        bias = smoother @ np.sin(X[:, 0]) - np.sin(test[:, 0])
+        cell = scores.sel(lam=lam)
+        expected = [np.mean(bias**2), 0.25 * (smoother**2).sum() / 30]
+        np.testing.assert_allclose([cell.bias2, cell.variance], expected, 1e-11)

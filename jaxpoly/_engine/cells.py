@@ -9,7 +9,7 @@ from jaxtyping import Bool, Float, Int
 from jaxpoly import _progress
 from jaxpoly._engine import restate
 from jaxpoly._engine.block import Block, Diagonal, Eliminated, Variables
-from jaxpoly._engine.pivoting import largest_term, needs_pivoting
+from jaxpoly._engine.pivoting import LARGE, largest_term, needs_pivoting, quicker_alone
 from jaxpoly._engine.problem import Problem
 from jaxpoly._engine.reduce import Triangle
 from jaxpoly._engine.route import AT_ONCE, Route, choose_route
@@ -19,12 +19,12 @@ from jaxpoly.core.eliminate import inverse_factor
 from jaxpoly.core.pivoting import plain_penalty
 from jaxpoly.core.scores import squared_errors
 
-_LARGE = 40  # terms, past which one SVD is much quicker than an elimination for each λ
 _SPARE_ROWS = 256  # up to this many more rows than terms, the SVD is of the rows themselves
 _WIDEST = 128  # values of λ in one compiled call
 
 # The condition numbers up to which a spectrum is trusted. A user's penalty has no other route.
 _FOR_MODELS, _FOR_SCORES, _FOR_PENALTIES = 1e3, 1e6, 1e10
+_FOR_SPEED = 1e5  # where an elimination would do as well, only more slowly
 
 Positions = Int[np.ndarray, " count"]
 
@@ -61,24 +61,31 @@ def grid_of(
     consistent = grid.ranks.max() >= problem.n and purpose != "variance"
     if space.penalty is None:
         scale = largest_term(problem.triangle, weight)
-        apart = needs_pivoting(space, sizes, lams, grid.ranks, consistent, weight, scale).any(
-            axis=1
-        )
-        apart |= (grid.ranks < sizes) & (sizes > _LARGE)
+        pivoted = needs_pivoting(space, sizes, lams, grid.ranks, consistent, weight, scale)
+        apart = pivoted.any(axis=1) | (grid.ranks < sizes) & (sizes > LARGE)
     else:
         apart = np.ones(len(sizes), bool)
+    alone = quicker_alone(space, np.where(apart, 0, sizes), len(lams))
+    limit = _FOR_SCORES if purpose == "scores" else _FOR_MODELS
 
-    full_rank = grid.ranks == sizes
-    grid.blocks.extend(_in_degree_order(grid, ~apart, np.ones(len(lams), bool)))
-    grid.blocks.extend(_in_degree_order(grid, apart & full_rank, lams == 0))
+    full_rank, every = grid.ranks == sizes, np.arange(len(lams))
+    grid.blocks.extend(_in_degree_order(grid, np.flatnonzero(~apart & ~alone), every))
+    grid.blocks.extend(_in_degree_order(grid, np.flatnonzero(apart & full_rank), every[lams == 0]))
+    for row in np.flatnonzero(alone).tolist():
+        rest = _by_spectrum(grid, row, every, min(limit, _FOR_SPEED))
+        grid.blocks.extend(_in_degree_order(grid, np.array([row]), rest))
     for row in _progress.track(np.flatnonzero(apart).tolist(), "degrees"):
-        wanted = (lams > 0) | (minimum_norm and not full_rank[row])
-        grid.blocks.extend(_one_degree(grid, row, np.flatnonzero(wanted), purpose))
+        rest = every[(lams > 0) | (minimum_norm and not full_rank[row])]
+        if space.penalty is not None:
+            _by_spectrum(grid, row, rest, _FOR_PENALTIES)
+            continue
+        if sizes[row] > LARGE:
+            rest = _by_spectrum(grid, row, rest, limit)
+        grid.blocks.extend(_by_pivoting(grid, row, rest))
     return grid
 
 
-def _in_degree_order(grid: Grid, degrees: np.ndarray, lams: np.ndarray) -> Iterator[Block]:
-    (rows,), (columns,) = np.nonzero(degrees), np.nonzero(lams)
+def _in_degree_order(grid: Grid, rows: Positions, columns: Positions) -> Iterator[Block]:
     if len(rows) and len(columns):
         space, top = grid.problem.space, grid.sizes[rows].max()
         R = restate.leading(grid.problem.triangle, top)
@@ -86,32 +93,34 @@ def _in_degree_order(grid: Grid, degrees: np.ndarray, lams: np.ndarray) -> Itera
         yield from _eliminated(grid, rows, columns, grid.sizes[rows] - 1, R, T, None)
 
 
-def _one_degree(grid: Grid, row: int, columns: Positions, purpose: str) -> Iterator[Block]:
+def _by_spectrum(grid: Grid, row: int, columns: Positions, limit: float) -> Positions:
+    """Add one degree's cells whose condition number is under `limit`, and return the rest."""
+    if not len(columns):
+        return columns
     problem, size, rank = grid.problem, grid.sizes[row], grid.ranks[row]
-    space, rows, steps = problem.space, np.array([row]), np.array([rank - 1])
-    if len(columns) and (size > _LARGE or space.penalty is not None):
-        of_rows = problem.n <= size + _SPARE_ROWS
-        data = problem.rows() if of_rows else restate.leading(problem.triangle, size)
-        whole = restate.spectrum_of(space, data, size, rank)
-        limit = _FOR_SCORES if purpose == "scores" else _FOR_MODELS
-        with np.errstate(divide="ignore", invalid="ignore"):
-            trusted = whole.condition(grid.lams[columns]) < (
-                limit if space.penalty is None else _FOR_PENALTIES
-            )
-        if trusted.any():
-            R, variables = restate.by_spectrum(space, whole)
-            pivot = whole.pivots(grid.lams[columns[trusted]])
-            gain = whole.s * whole.z[:rank] / np.sqrt(pivot)
-            stated = R, plain_penalty(rank, whole.free), whole.free, variables
-            yield Diagonal(
-                space, rows, columns[trusted], steps, *stated, gain, pivot, whole, of_rows
-            )
-        columns = columns[~trusted]
-    if len(columns) and space.penalty is None:
-        R, variables = restate.by_pivoting(space, problem.triangle, size, rank)
-        yield from _eliminated(
-            grid, rows, columns, steps, R, plain_penalty(rank, space.free), variables
+    of_rows = problem.n <= size + _SPARE_ROWS
+    data = problem.rows() if of_rows else restate.leading(problem.triangle, size)
+    whole = restate.spectrum_of(problem.space, data, size, rank)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        trusted = whole.condition(grid.lams[columns]) < limit
+    if trusted.any():
+        R, variables = restate.by_spectrum(problem.space, whole)
+        pivot = whole.pivots(grid.lams[columns[trusted]])
+        gain = whole.s * whole.z[:rank] / np.sqrt(pivot)
+        cells = problem.space, np.array([row]), columns[trusted], np.array([rank - 1])
+        penalty = plain_penalty(rank, whole.free)
+        grid.blocks.append(
+            Diagonal(*cells, R, penalty, whole.free, variables, gain, pivot, whole, of_rows)
         )
+    return columns[~trusted]
+
+
+def _by_pivoting(grid: Grid, row: int, columns: Positions) -> Iterator[Block]:
+    if len(columns):
+        space, rank = grid.problem.space, grid.ranks[row]
+        R, variables = restate.by_pivoting(space, grid.problem.triangle, grid.sizes[row], rank)
+        cells = np.array([row]), columns, np.array([rank - 1])
+        yield from _eliminated(grid, *cells, R, plain_penalty(rank, space.free), variables)
 
 
 def _eliminated(
@@ -124,7 +133,7 @@ def _eliminated(
     variables: Variables | None,
 ) -> Iterator[Block]:
     space, size = grid.problem.space, len(T)
-    route = choose_route(("factor", size), len(columns) * size**3 * bool(T.any()))
+    route = choose_route(("factor", size), len(columns) * size**3 / 4 * bool(T.any()))
     most = min(_WIDEST, 32 * CACHE // size**2) if route.compiled else 8 * CACHE // size**2
     for tile in _progress.track(tiles(len(columns), most), "tiles of λ"):
         root, gain, pivot = _factor(route, R, T, grid.lams[columns[tile]])

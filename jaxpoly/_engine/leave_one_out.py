@@ -6,6 +6,7 @@ this cancels, the same comes from a spectrum. Where that cannot be trusted eithe
 
 import collections
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -15,13 +16,14 @@ from jaxpoly import _progress
 from jaxpoly._engine import restate
 from jaxpoly._engine.block import Block, Diagonal
 from jaxpoly._engine.cells import Grid, lam_room
+from jaxpoly._engine.pivoting import LARGE
 from jaxpoly._engine.reduce import chunks, over_chunks
-from jaxpoly._engine.route import choose_route
+from jaxpoly._engine.route import AT_ONCE, choose_route
 from jaxpoly._engine.scoring import Cells, refitted
 from jaxpoly._engine.shapes import pad
 from jaxpoly._inputs import Sample
 from jaxpoly.core.arrays import ceil_div, namespace
-from jaxpoly.core.scores import leave_one_out_sums
+from jaxpoly.core.scores import leave_one_out_by_axes, leave_one_out_sums
 from jaxpoly.core.spectrum import Spectrum, left_out, spectrum
 from jaxpoly.core.triangle import Terms
 
@@ -101,33 +103,46 @@ def _by_leverage(
     grid: Grid, block: Block, wanted: Bool[np.ndarray, "degrees lams"], sample: Sample
 ) -> tuple[Float[np.ndarray, "lams degrees"], Float[np.ndarray, " n"]]:
     """Σ (e / (1 − h))² over the rows of `sample`, and the least 1 − h of each."""
-    space, unit, (count, steps) = grid.problem.space, grid.problem.unit, block.gain.shape
-    work = len(sample.y) * count * steps * (6 + space.size / 16)
-    route = choose_route(("leave one out", space.size, steps, len(sample.x)), work)
+    space, unit, count = grid.problem.space, grid.problem.unit, len(block.columns)
     # Steps past the last wanted one are blanked, so that they raise no false alarm.
-    live = np.arange(steps) <= np.where(wanted, block.steps[:, None], -1).max(axis=0)[:, None]
-    root = pad(np.where(live[..., None], block.working(block.root), 0), lam_room(count, route))
-    gain = pad(np.where(live, block.gain, 0), len(root))
+    last = np.where(wanted, block.steps[:, None], -1).max(axis=0)
+    live = np.arange(block.gain.shape[1]) <= last[:, None]
+    gain = np.where(live, block.gain, 0)
+    if isinstance(block, Diagonal):
+        route, roots, scored = AT_ONCE, np.where(live, block.pivot**-0.5, 0), np.zeros(1, int)
+        kernel: Callable = leave_one_out_by_axes
+        factor: tuple = block.working(np.eye(roots.shape[1])), roots, gain
+    else:
+        work = len(sample.y) * gain.size * (6 + space.size / 16)
+        route = choose_route(("leave one out", space.size, gain.shape[1], len(sample.x)), work)
+        if space.size > LARGE and not route.on_gpu:
+            route = AT_ONCE  # it is all matrix products, and NumPy's are several times faster
+        root = pad(np.where(live[..., None], block.working(block.root), 0), lam_room(count, route))
+        kernel = _sums_on_gpu if route.on_gpu else _sums
+        factor, scored = (root, pad(gain, len(root))), block.steps
 
-    parts = chunks(len(sample.y), space.size, route, _BLOCKS, fits=len(root))
-    each = over_chunks(_sums, route, space, sample, unit, parts, root, gain, on_gpu=route.on_gpu)
-    sums, slack = np.zeros(gain.shape), np.empty(len(sample.y))
+    parts = chunks(len(sample.y), space.size, route, _BLOCKS, fits=len(factor[-1]))
+    each = over_chunks(kernel, route, space, sample, unit, parts, *factor)
+    sums, slack = np.zeros((count, len(scored))), np.empty(len(sample.y))
     for rows, (errors, least) in zip(parts, each, strict=True):
         with np.errstate(all="ignore"):
-            sums += errors.T
+            sums += errors[scored, :count].T
         slack[rows] = least.ravel()[: rows.stop - rows.start]
-    return sums[:count, block.steps], slack
+    return sums, slack
 
 
 def _sums(
-    terms: Terms, points: Float[Any, "inputs+2 blocks rows"], used: Any, *factor: Any, on_gpu: bool
+    terms: Terms, points: Float[Any, "inputs+2 blocks rows"], used: Any, *factor: Any
 ) -> tuple[Float[Any, "steps lams"], Float[Any, "parts length"]]:
-    """In blocks of the length that suits the route. Padding has no weight, so it adds nothing."""
-    _, blocks, length = points.shape
-    rows = used * length
-    if on_gpu:
-        length = rows = blocks * length
-    elif namespace(points) is not np:
-        length = math.gcd(blocks * length, _IN_CACHE)
+    """Compiled, shorter blocks are quicker. Padding has no weight, so it adds nothing."""
+    _, blocks, rows = points.shape
+    length = rows if namespace(points) is np else math.gcd(blocks * rows, _IN_CACHE)
     points = points.reshape(len(points), -1, length)
-    return leave_one_out_sums(terms, points, ceil_div(rows, length), *factor)
+    return leave_one_out_sums(terms, points, ceil_div(used * rows, length), *factor)
+
+
+def _sums_on_gpu(
+    terms: Terms, points: Float[Any, "inputs+2 blocks rows"], _used: Any, *factor: Any
+) -> tuple[Float[Any, "steps lams"], Float[Any, "1 blocks*rows"]]:
+    """All the rows side by side."""
+    return leave_one_out_sums(terms, points.reshape(len(points), 1, -1), 1, *factor)

@@ -1,4 +1,4 @@
-"""The one policy for which cells cannot share the elimination in degree order."""
+"""The one policy for which cells cannot share the elimination in degree order, or should not."""
 
 from typing import Any
 
@@ -9,6 +9,8 @@ from jaxpoly.bases import Space
 from jaxpoly.bases.space import HUGE
 from jaxpoly.core.arrays import namespace
 
+LARGE = 40  # terms, past which one SVD is much quicker than an elimination for each λ
+_MANY = 8  # values of λ, from which that holds even where no pivoting is needed
 _STEEP = 1e8  # how far a row of the penalty may grow past its diagonal
 _OUTWEIGHS = 1e6  # and how far such a row may then outweigh a point
 
@@ -63,6 +65,17 @@ def needs_pivoting(
         least = total_weight * term_size**2 * (1e-12 if consistent else 1e-6)
         cells |= (ranks < sizes)[:, None] & (too_weak(space, sizes, lams, least) | (lams == 0))
     return cells
+
+
+def quicker_alone(
+    space: Space, sizes: Int[np.ndarray, " degrees"], lams: int
+) -> Bool[np.ndarray, " degrees"]:
+    """Large degrees that lie so far apart, as in several inputs, that they share little work."""
+    large = sizes > LARGE
+    if lams < _MANY or not large.any() or (sizes[large] ** 2).sum() > 3 * sizes.max() ** 2:
+        return np.zeros_like(large)
+    # A spectrum is taken in the basis's own terms, which can overflow where working ones do not.
+    return large & (np.abs(space.to_own.diagonal()).min() > HUGE**-0.5)
 
 
 def largest_term(triangles: Float[np.ndarray, "*sets rows terms+1"], total_weight: float) -> float:

@@ -95,3 +95,22 @@ def leave_one_out_sums(
     empty = xp.zeros((*gain.shape, SLAB)), xp.ones(points.shape[1:])
     errors, slack = loop(used, add_block, empty)
     return errors.sum(-1), slack
+
+
+def leave_one_out_by_axes(
+    terms: Terms,
+    points: Float[AnyArray, "inputs+2 blocks rows"],
+    _used: int,
+    axes: Float[AnyArray, "steps terms"],
+    scales: Float[AnyArray, "lams steps"],
+    gain: Float[AnyArray, "lams steps"],
+) -> tuple[Float[Any, "1 lams"], Float[Any, " blocks*rows"]]:
+    """The same after the last step alone, if each λ's root is `scales` times the same `axes`.
+
+    That holds for a spectrum, and the rows then meet the axes once, not once for each λ.
+    """
+    columns = weighted_columns(terms, points.reshape(len(points), -1))
+    along = axes @ columns[:-1]
+    slack = 1 - scales**2 @ along**2
+    left_out = (columns[-1] - (scales * gain) @ along) / slack
+    return (left_out**2).sum(axis=1)[None], slack.min(axis=0)

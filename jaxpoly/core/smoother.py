@@ -12,7 +12,7 @@ from jaxpoly.core.pivoting import isolate, plain_penalty, separate_scales
 
 _BELOW_ONE = 1 - 2.0**-53  # the largest float under 1
 _VANISHED = -37  # e to this power is rounding beside 1, and lower ones are slow to compute
-_GRAM_CONDITION = 1e6  # up to here, a Gram matrix keeps ten digits
+GRAM_CONDITION = 1e6  # up to here, a Gram matrix keeps ten digits
 
 
 class Smoother(NamedTuple):
@@ -73,7 +73,11 @@ class Axes(NamedTuple):
 
 
 def _axes(
-    B: Float[np.ndarray, "sets rows terms"], z: np.ndarray, floor: float = 0, share: float = 0
+    B: Float[np.ndarray, "sets rows terms"],
+    z: np.ndarray,
+    floor: float = 0,
+    share: float = 0,
+    gram_condition: float = GRAM_CONDITION,
 ) -> Axes:
     """From the smaller Gram matrix where that is well conditioned, and otherwise by SVD.
 
@@ -89,7 +93,7 @@ def _axes(
         axes = Axes(vectors, squares, (z[:, None] @ B @ vectors)[:, 0])
     largest = squares.max(axis=1, initial=0)
     least = np.maximum(squares.min(axis=1, initial=np.inf), 0) + floor + share * largest
-    poor = ~(least * _GRAM_CONDITION >= largest)
+    poor = ~(least * gram_condition >= largest)
     if poor.any():
         U, s, Vt = np.linalg.svd(B[poor], full_matrices=False)
         axes.directions[poor], axes.squares[poor] = Vt.mT, s**2
@@ -103,13 +107,15 @@ def ridge_smoother(
     lams: Float[np.ndarray, " lams"],
     ranks: Int[np.ndarray, " sets"] | None,
     free: int,
+    gram_condition: float = GRAM_CONDITION,
 ) -> tuple[Smoother, Float[np.ndarray, " sets"]]:
     """Ridge under the plain penalty, and each problem's condition number at the least λ.
 
     The `free` first columns must be upper triangular. Without `ranks`, singular values that
     are only rounding count as 0, and only the fits are accurate, not their noise.
     """
-    axes = _axes(B[:, free:, free:], z[:, free:], lams.min() if ranks is None else 0)
+    floor = lams.min() if ranks is None else 0
+    axes = _axes(B[:, free:, free:], z[:, free:], floor, gram_condition=gram_condition)
     largest = axes.squares.max(axis=1, keepdims=True, initial=0)
     if ranks is None:
         seen = axes.squares > (np.finfo(float).eps * max(B.shape[1:])) ** 2 * largest

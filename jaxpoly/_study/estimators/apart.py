@@ -6,15 +6,23 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float, Int
 
+from jaxpoly._engine.pivoting import LARGE
 from jaxpoly._engine.shapes import pad
 from jaxpoly._study.estimators.chunk import Chunk, side_by_side
 from jaxpoly.bases import Penalty
 from jaxpoly.core.moments import Batches, Moments
 from jaxpoly.core.nested import Noise
-from jaxpoly.core.smoother import Smoother, descent_smoother, pivoted_smoother, ridge_smoother
+from jaxpoly.core.smoother import (
+    GRAM_CONDITION,
+    Smoother,
+    descent_smoother,
+    pivoted_smoother,
+    ridge_smoother,
+)
 from jaxpoly.core.triangle import triangle
 
 _WELL_CONDITIONED = 1e4  # past this, a degree on its own is pivoted
+_LOSSLESS_GRAM = 1e3  # the condition number of one that is as accurate as an elimination
 
 
 class Degree(NamedTuple):
@@ -97,12 +105,12 @@ def _ridge(
 ) -> Degree:
     """By each data set's spectrum where that can be trusted, and otherwise by pivoting."""
     size, every = B.shape[2], np.arange(chunk.used)
-    if chunk.ranks.min() >= size:
+    full_rank = chunk.ranks.min() >= size
+    if full_rank and size <= LARGE:  # so it was the penalty that set this degree apart
         return _pivoted(chunk, every, size, lams)
+    ranks, gram = np.minimum(chunk.ranks, size), _LOSSLESS_GRAM if full_rank else GRAM_CONDITION
     with np.errstate(all="ignore"):
-        fits, condition = ridge_smoother(
-            B, z, lams, np.minimum(chunk.ranks, size), chunk.space.free
-        )
+        fits, condition = ridge_smoother(B, z, lams, ranks, chunk.space.free, gram)
     quick, poor = _in_own_terms(chunk, fits), np.flatnonzero(~(condition < _WELL_CONDITIONED))
     if not len(poor):
         return quick

@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from jaxpoly._engine import devices
-from jaxpoly._engine.pivoting import largest_term, needs_pivoting
+from jaxpoly._engine.pivoting import largest_term, needs_pivoting, quicker_alone
 from jaxpoly._engine.reduce import reduce, reduce_sets
 from jaxpoly._engine.route import Route
 from jaxpoly._engine.shapes import pad, power_of_two, round_up
@@ -99,7 +99,9 @@ class Chunk(NamedTuple):
     def apart(self, axis: str, values: np.ndarray) -> Bool[np.ndarray, "degrees values"]:
         """The cells that cannot share one elimination."""
         if axis == "lam" and self.space.penalty is None:
-            return self._needs_pivoting(self.sizes, values)
+            cells = self._needs_pivoting(self.sizes, values)
+            cells[quicker_alone(self.space, self.sizes, len(values))] = True
+            return cells
         return np.ones((len(self.sizes), len(values)), bool)
 
     def _needs_pivoting(

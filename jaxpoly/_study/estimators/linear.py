@@ -9,6 +9,7 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from jaxpoly import _inputs
+from jaxpoly._engine.pivoting import quicker_alone
 from jaxpoly._engine.problem import prepare
 from jaxpoly._engine.reduce import reduce, reduction_work
 from jaxpoly._engine.route import AT_ONCE, COMPILING, Route, choose_route
@@ -123,7 +124,8 @@ class Linear(Estimator):
 
     def plan(self, count: int, expected: int, chunk: int | None) -> Plan:
         n, terms, columns = self.source.n, self.space.size, self.shape[1]
-        nested = min(terms, n + 1) if self._axis == "lam" else 0  # the rest is LAPACK's work
+        shared = self.sizes[~quicker_alone(self.space, self.sizes, columns)].max(initial=0)
+        nested = min(int(shared), n + 1) if self._axis == "lam" else 0  # the rest is LAPACK's work
         solving = columns * nested**2 * (nested + 10) * (_NOISE if self.averaged else 1)
         shape = ("study", terms, columns, n, self._axis, self.averaged)
         route = choose_route(shape, count * (reduction_work(n, terms) + solving), _COMPILING)
