@@ -103,3 +103,11 @@ def test_a_cube_with_dates_and_gaps_keeps_its_labels(order):
         assert fits.stderr.sel(**place, term="x") == pytest.approx(cov[1, 1] ** 0.5)
         assert_close(curves.sel(**place, time=time[3]).item(), np.polyval(coef, days[3]), 1e-9)
         np.testing.assert_allclose(jp.fit_many(one.time, one, 2).coef, coef[::-1], rtol=1e-9)
+
+
+def test_long_series_with_gaps_equal_numpy():
+    rng = np.random.default_rng(0)
+    x, y = rng.uniform(size=(2, 3, 1500))
+    y[1, ::7] = np.nan
+    expected = [np.polyfit(a[b == b], b[b == b], 3)[::-1] for a, b in zip(x, y, strict=True)]
+    np.testing.assert_allclose(jp.fit_many(x, y, 3).coef, expected, rtol=1e-9)

@@ -1,4 +1,4 @@
-"""Many short series side by side, each with its own x and its own gaps."""
+"""Many series side by side, each with its own x and its own gaps."""
 
 from typing import Any, NamedTuple
 
@@ -11,7 +11,9 @@ from jaxpoly.bases import Space
 from jaxpoly.core.arrays import SLAB, AnyArray, each, namespace
 from jaxpoly.core.eliminate import inverse_factor
 from jaxpoly.core.scores import column_std, dof_shares, per_freedom, squared_errors
-from jaxpoly.core.triangle import gram_schmidt, weighted_columns
+from jaxpoly.core.triangle import gram_schmidt, triangle, weighted_columns
+
+LONG = 512  # points; too few such series fit in the cache side by side, so LAPACK takes each
 
 
 class Series(NamedTuple):
@@ -43,8 +45,12 @@ def _reduce(space: Space, points: Float[AnyArray, "inputs+1 series n"]) -> tuple
     unit = xp.where(unit > 0, unit, 1)
     packed = xp.concatenate([xp.where(present, x, low[:, None]), xp.stack([y / unit, present])])
     terms = space.for_series(span[:, :, None], rescale=True).kernel_terms()
-    slab = SLAB if xp is np or devices.on_cpu() else len(y)  # a GPU sums a column in one go
-    return gram_schmidt(weighted_columns(terms, packed), slab), span, unit, present.sum(0)
+    columns = weighted_columns(terms, packed)
+    if xp is np and len(y) > LONG:
+        R = triangle(columns.T).transpose(1, 2, 0)
+    else:  # only XLA on a CPU cannot sum a column in one go
+        R = gram_schmidt(columns, SLAB if xp is not np and devices.on_cpu() else len(y))
+    return R, span, unit, present.sum(0)
 
 
 def fit_series(

@@ -10,8 +10,8 @@ from jaxtyping import Float, Int
 from jaxpoly import _inputs, _progress, _text
 from jaxpoly._engine.gaps import fit_with_gaps
 from jaxpoly._engine.problem import prepare
-from jaxpoly._engine.route import COMPILING, Route, choose_route
-from jaxpoly._engine.series import Series, fit_series, lengths_of
+from jaxpoly._engine.route import AT_ONCE, COMPILING, Route, choose_route
+from jaxpoly._engine.series import LONG, Series, fit_series, lengths_of
 from jaxpoly._engine.shapes import CACHE, pad, power_of_two, tiles
 from jaxpoly._fitting.one_cell import model_of
 from jaxpoly._inputs import Values
@@ -157,6 +157,8 @@ def _side_by_side(
         return
     work = len(rows) * n * space.size * (4 * space.size + 20)
     route = choose_route(("series", space.size, n, lam > 0), work, 2 * COMPILING)
+    if n > LONG and not route.on_gpu:
+        route = AT_ONCE
     length = SLAB * route.room(ceil_div(n, SLAB))
     blocks, width = _layout(route, len(rows), length * (space.size + 1))
 
