@@ -102,12 +102,11 @@ def compare_optimizers(
     problem = prepare(sample, family, int(degrees.max()), lams.min())
     R = in_own_basis(problem, problem.triangle)
     cells, curvatures = cells_of(problem, R, family.sizes(degrees), lams, theta)
-    # A full batch has the same loss and gradient on the triangle, whatever the number of points.
-    rows = R
+    rows = None
     if batch_size is not None:
         rows = np.column_stack([problem.space.terms(sample.x).T @ problem.space.from_own, sample.y])
 
-    course = Course(rows, marks, tolerance, seed)
+    course = Course(R, rows, marks, tolerance, seed)
     tried = [None] if learning_rates is None else rates.tolist()
     paths, firsts = where_jax_runs(
         functools.partial(run_race, course, field, tried, cells, batch_size)

@@ -18,18 +18,19 @@ from jaxpoly._engine.shapes import bucket, pad, tiles
 from jaxpoly._race.cells import Cells
 from jaxpoly._race.optimizers import Entrant, Given, Tuning
 from jaxpoly._race.sharing import can_pad, traces_rate
-from jaxpoly.core.descent import STRIDE, Standing, Walker, line_up, race
+from jaxpoly.core.descent import STRIDE, Carry, Standing, Walker, line_up, race
 
 _CELLS_AT_ONCE = 128
 _LAP = 512 * STRIDE  # steps in one call; between laps, the bar moves and Ctrl-C is heard
 _NEVER = np.iinfo(np.int64).max  # a mark that no run reaches
-_BY_CELL: Any = Standing(carry=0, path=0, mark=None, arrival=0)  # type: ignore[arg-type]
+_BY_CELL: Any = Standing(Carry(position=0, order=None), path=0, mark=None, arrival=0)  # type: ignore[arg-type]
 
 
 class Course(NamedTuple):
     """What all the runs of a race have in common."""
 
-    rows: Float[np.ndarray, "n terms+1"]  # X beside y
+    triangle: Float[np.ndarray, "terms+1 terms+1"]  # of [X y], with the same loss and gradient
+    rows: Float[np.ndarray, "n terms+1"] | None  # [X y] itself, for minibatches
     marks: Int[np.ndarray, " marks"]  # the steps to record
     tolerance: float
     seed: int
@@ -58,7 +59,7 @@ def run_race(
     """θ at each recorded step, and the step of arrival (or inf)."""
     marks, steps = len(course.marks), int(course.marks[-1])
     course = course._replace(marks=pad(np.append(course.marks, _NEVER), bucket(marks + 1)))
-    heats = list(_heats(field, rates, cells, _cells_at_once(course)))
+    heats = list(_heats(field, rates, cells, _cells_at_once(course, batch_size)))
 
     def launch(kernel: Callable, heat: Heat, *arguments: Any) -> Standing:
         part = cells.take(pad(heat.cells, bucket(len(heat.cells))), heat.size)
@@ -91,12 +92,12 @@ def run_race(
     return np.where(cells.mask[:, None], paths, 0), arrivals
 
 
-def _cells_at_once(course: Course) -> int:
+def _cells_at_once(course: Course, batch_size: int | None) -> int:
     """Steps come one after another, so only the cells can fill a GPU."""
     if not COMPILED.on_gpu:
         return _CELLS_AT_ONCE
-    n, columns = course.rows.shape
-    return devices.largest_array() // ((n + len(course.marks)) * columns)
+    columns = len(course.triangle)
+    return devices.largest_array() // ((columns + (batch_size or 0) + len(course.marks)) * columns)
 
 
 def _heats(
@@ -131,20 +132,26 @@ def _blaming(name: str) -> Iterator[None]:
         raise kind(f"optimizers[{name!r}] cannot run: {error}") from error
 
 
-def _walker(
+def _walkers(
     course: Course, steps: Array, cell: Cells, entrant: Entrant, batch_size: int | None
-) -> Walker:
-    X, y = jnp.asarray(course.rows[:, : len(cell.mask)]), jnp.asarray(course.rows[:, -1])
-    optimizer = entrant.make(Tuning(cell.rate, cell.scale, steps))
+) -> tuple[Walker, Walker]:
+    """The one that runs, and the one that judges it by the whole data's loss."""
+    size, optimizer = len(cell.mask), entrant.make(Tuning(cell.rate, cell.scale, steps))
+    R, key = jnp.asarray(course.triangle), jax.random.key(course.seed)
     # A user's optimiser may turn the padding into NaN, which a zero column would let through.
     mask = None if entrant.ignores_zeros else cell.mask
-    key = jax.random.key(course.seed)
-    return Walker(X * cell.mask, y, cell.penalty, optimizer, batch_size, key, mask)
+    judge = Walker(R[:, :size] * cell.mask, R[:, -1], cell.penalty, optimizer, None, key, mask)
+    if batch_size is None:
+        return judge, judge
+    rows = jnp.asarray(course.rows)  # which all the cells share, so the mask goes on θ
+    walker = judge._replace(X=rows[:, :size], y=rows[:, -1], batch_size=batch_size, mask=cell.mask)
+    return walker, judge
 
 
 def _line_up_cells(course: Course, steps: Array, cells: Cells, **static: Any) -> Standing:
     def one(cell: Cells) -> Standing:
-        return line_up(_walker(course, steps, cell, **static), cell.start, len(course.marks))
+        walker, _ = _walkers(course, steps, cell, **static)
+        return line_up(walker, cell.start, len(course.marks))
 
     return jax.vmap(one, out_axes=_BY_CELL)(cells)
 
@@ -159,8 +166,8 @@ def _race_cells(
     **static: Any,
 ) -> Standing:
     def one(cell: Cells, standing: Standing | None) -> Standing:
-        walker, marks = _walker(course, steps, cell, **static), jnp.asarray(course.marks)
+        (walker, judge), marks = _walkers(course, steps, cell, **static), jnp.asarray(course.marks)
         standing = standing or line_up(walker, cell.start, len(marks))
-        return race(walker, standing, start, stop, cell.optimum, marks, course.tolerance)
+        return race(walker, judge, standing, start, stop, cell.optimum, marks, course.tolerance)
 
     return jax.vmap(one, (0, None if standings is None else _BY_CELL), _BY_CELL)(cells, standings)

@@ -233,6 +233,7 @@ def line_up(walker: Walker, theta: Float[Array, " terms"], marks: int) -> Standi
 
 def race(
     walker: Walker,
+    judge: Walker,
     standing: Standing,
     start: Int[Array, ""],
     stop: Int[Array, ""],
@@ -242,9 +243,9 @@ def race(
 ) -> Standing:
     """Score and take the steps from `start` to `stop`, and on to the end of a whole `STRIDE`.
 
-    The last mark must lie beyond them all.
+    `judge` holds the whole problem in few rows. The last mark must lie beyond them all.
     """
-    whole_gradient = jax.grad(walker.loss)
+    whole_gradient = jax.grad(judge.loss)
 
     def step(standing: Standing, count: Array) -> tuple[Standing, None]:
         before, path, mark, arrival = standing
