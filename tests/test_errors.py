@@ -5,6 +5,7 @@ import pytest
 import statsmodels.api as sm
 from oracle import assert_close, noisy_sine
 from scipy import stats
+from scipy.interpolate import CubicSpline
 from scipy.linalg import toeplitz
 from scipy.signal import lfilter
 from statsmodels.stats.diagnostic import het_breuschpagan
@@ -139,3 +140,15 @@ def test_the_check_of_sigma_is_two_sided(sigma):
     chi2 = ols(x, y, 3).ssr / sigma**2
     p = 2 * min(stats.chi2.cdf(chi2, 36), stats.chi2.sf(chi2, 36))
     assert f"χ² does not match sigma (p = {p:.2g})" in str(jp.fit(x, y, 3, sigma=sigma))
+
+
+def test_hc3_of_a_long_spline_is_the_sandwich():
+    """Along x, each run of rows meets only some of the terms."""
+    rng = np.random.default_rng(0)
+    x = rng.uniform(size=20_000)
+    y = np.sin(7 * x) + x * rng.normal(size=len(x))
+    knots, at = np.linspace(0, 1, 30), np.linspace(0.05, 0.95, 7)
+    basis = CubicSpline(knots, np.eye(30), bc_type="natural")
+    theirs = sm.OLS(y, basis(x)).fit(cov_type="HC3", use_t=True).get_prediction(basis(at))
+    ours = jp.fit(x, y, lam=0, basis=jp.Spline(knots), errors="hc3")
+    np.testing.assert_allclose(ours.interval(at, kind="confidence"), theirs.conf_int().T, 1e-8)

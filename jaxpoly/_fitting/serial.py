@@ -15,7 +15,7 @@ from jaxpoly._engine.pins import with_rows
 from jaxpoly._engine.problem import Problem
 from jaxpoly._engine.robust import NORMAL_MEDIAN
 from jaxpoly._fitting.candidates import Candidates
-from jaxpoly._fitting.smoothing import Smooth, most_evident
+from jaxpoly._fitting.smoothing import Smooth, most_evident, past_best
 from jaxpoly._inputs import Sample
 from jaxpoly._model.diagnostics import along_x
 from jaxpoly.core.arrays import ceil_div
@@ -84,10 +84,7 @@ def correlation(splines: Candidates, suspected: bool) -> float | None:
     best = int(evidence.argmax())
     if best == len(rhos) - 1 or not (suspected or evidence[best] - evidence[0] > _CONVINCING):
         return None
-    rho = rhos[best]
-    if best:
-        low, peak, high = evidence[best - 1 : best + 2]
-        rho = math.tanh(_STEP * (best + (low - high) / 2 / (low - 2 * peak + high)))
+    rho = math.tanh(_STEP * (best + past_best(evidence)))
 
     coef = solve_cell(whitened(rho), smooths[best].lam).coef
     residuals = problem.rows()[:n] @ np.append(-coef, 1)

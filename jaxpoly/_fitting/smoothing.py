@@ -46,9 +46,13 @@ def smooth_of(candidates: Candidates) -> Smooth:
     lams = coarse.lam * np.geomspace(1 / step, step, _FINE)
     scores = scoring.training(grid_of(problem, candidates.grids[0].sizes, lams))
     fine, evidence = most_evident(problem, lams, scores), _evidence(problem, scores)
-    place = int(evidence.argmax())
-    around = evidence[max(place - 1, 0) : place + 2]
+    return fine._replace(lam=fine.lam * math.pow(lams[1] / lams[0], past_best(evidence)))
+
+
+def past_best(scores: Float[np.ndarray, " places"]) -> float:
+    """How far past the best place a parabola through it and its neighbours peaks; 0 at an edge."""
+    best = int(scores.argmax())
+    around = scores[max(best - 1, 0) : best + 2]
     if len(around) < 3 or not np.isfinite(around).all() or np.diff(around, 2)[0] >= 0:
-        return fine
-    vertex = (around[0] - around[2]) / 2 / np.diff(around, 2)[0]
-    return fine._replace(lam=fine.lam * math.pow(lams[1] / lams[0], vertex))
+        return 0.0
+    return (around[0] - around[2]) / 2 / np.diff(around, 2)[0]

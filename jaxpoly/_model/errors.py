@@ -77,12 +77,21 @@ def cured(fit: Fit, spread: Scatter | None) -> Fit:
     return fit
 
 
-def _rows(fit: Fitted, spread: Scatter) -> Iterator[tuple[slice, Float[np.ndarray, "terms run"]]]:
+def _rows(fit: Fitted, spread: Scatter) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
+    """Each run of rows, and its q as orthonormal axes times (axes, run) coordinates.
+
+    Along x, a run meets only a few of a spline's terms, and so needs only as many axes.
+    """
     sample = spread.sample
     runs = tiles(spread.n, max(256, CACHE // fit.space.size))
     for run in _progress.track(runs, "blocks of rows"):
-        q = fit.root @ fit.curve.terms(sample.x[:, run])
-        yield run, q if sample.weights is None else q * np.sqrt(sample.weights[run])
+        terms = fit.curve.terms(sample.x[:, run])
+        (met,) = np.nonzero(terms.any(axis=1))
+        axes, root = np.eye(len(terms)), fit.root
+        if len(met) < len(terms):
+            axes, root = np.linalg.qr(root[:, met])
+        q = root @ terms[met]
+        yield run, axes, q if sample.weights is None else q * np.sqrt(sample.weights[run])
 
 
 def _prior(fit: Fitted, from_data: Filling) -> Filling:
@@ -94,13 +103,13 @@ def _unequal(fit: Fitted, spread: Scatter) -> tuple[Filling, Float[np.ndarray, "
     """HC3 takes each row's leave-one-out residual as its noise."""
     filling, from_data = np.zeros((2, fit.space.size, fit.space.size))
     squares = np.empty(spread.n)
-    for run, q in _rows(fit, spread):
+    for run, axes, q in _rows(fit, spread):
         slack = 1 - (q**2).sum(axis=0)
         alone = slack < 1e-9  # the fit must pass through it, so it is given the average noise
         slack[alone] = 1
         squares[run] = np.where(alone, 1, spread.residuals[run] ** 2 / slack)
-        filling += q * (squares[run] / slack) @ q.T
-        from_data += q @ q.T
+        filling += axes @ (q * (squares[run] / slack) @ q.T) @ axes.T
+        from_data += axes @ (q @ q.T) @ axes.T
     filling += _prior(fit, from_data)
     if fit.space.inputs > 1 or spread.n < _FEWEST_FOR_PROFILE or not squares.any():
         return filling, None
@@ -120,7 +129,8 @@ def _correlated(fit: Fitted, spread: Scatter, rho: float) -> tuple[Filling, floa
     """Σ qᵢ qⱼᵀ ρ^|i − j|, by way of sᵢ = qᵢ + ρ sᵢ₋₁; and how much of the noise the fit absorbs."""
     lower, from_data = np.zeros((2, fit.space.size, fit.space.size))
     carried = np.zeros(fit.space.size)
-    for _, q in _rows(fit, spread):
+    for _, axes, coordinates in _rows(fit, spread):
+        q = axes @ coordinates
         bands = np.broadcast_to([[1], [-rho]], (2, q.shape[1] + 1))
         sums = solve_banded((1, 0), bands, np.vstack([carried, q.T]), check_finite=False)[1:]
         lower, from_data, carried = lower + q @ sums, from_data + q @ q.T, sums[-1]
