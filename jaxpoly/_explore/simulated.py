@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Float, Int
 
-from jaxpoly import prml
+from jaxpoly import _progress, prml
 from jaxpoly._explore.content import Content, Frame, Range, Table, padded, rounded
 from jaxpoly._fitting.many import fit_many
 from jaxpoly._fitting.sweep import sweep
@@ -125,7 +125,8 @@ def _fits(simulation: Simulation, n: int, grid: Grid, frame: Frame) -> dict[str,
     series = np.vstack([*targets, simulation.truth(x)])
     coef = np.zeros((len(series), len(degrees), len(lams), frame.degree + 1))
     at_nodes = np.empty_like(coef)
-    for (row, degree), (column, lam) in itertools.product(enumerate(degrees), enumerate(lams)):
+    cells = list(itertools.product(enumerate(degrees), enumerate(lams)))
+    for (row, degree), (column, lam) in _progress.track(cells, "cells"):
         fits = fit_many(x, series, degree, lam, **settings)
         coef[:, row, column, : degree + 1] = fits.coef
         at_nodes[:, row, column] = fits(frame.nodes)

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float
 
-from jaxpoly import _inputs
+from jaxpoly import _inputs, _progress
 from jaxpoly._engine.shapes import CACHE
 from jaxpoly.bases import Space
 from jaxpoly.bases.space import STATIC
@@ -59,7 +59,8 @@ class Curve:
         step, count = max(256, CACHE // self.space.size), points.shape[1]
         if count <= step:
             return of_terms(self.terms(points, strict))
-        runs = (points[:, start : start + step] for start in range(0, count, step))
+        starts = _progress.track(range(0, count, step), "blocks of points")
+        runs = (points[:, start : start + step] for start in starts)
         return np.concatenate([of_terms(self.terms(run, strict)) for run in runs])
 
     def at(self, points: Points, strict: bool = True) -> Values:

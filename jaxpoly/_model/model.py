@@ -12,7 +12,7 @@ import jax
 import numpy as np
 from jaxtyping import Float, Int
 
-from jaxpoly import _inputs, _text
+from jaxpoly import _inputs, _progress, _text
 from jaxpoly._inputs import Values
 from jaxpoly._model import (
     calculus,
@@ -285,6 +285,7 @@ class Model(Fitted):
             return math.nan
         return calculus.integral(self.curve, *ends[0])
 
+    @_progress.reported
     def invert(
         self,
         y: Values,

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import jaxpoly as jp
-from jaxpoly import _inputs
+from jaxpoly import _inputs, _progress
 from jaxpoly._files import replacing
 from jaxpoly._model.storage import plain
 from jaxpoly.cli import fit_data, groups
@@ -85,7 +85,7 @@ def _by_group(table: Table, data: Data, options: argparse.Namespace) -> None:
     )
     for path in filter(None, paths):
         shared.check_outputs({"--save": path}, [options.file])
-    every = [groups.fitted(group, options) for group in every]
+    every = [groups.fitted(group, options) for group in _progress.track(every, "groups")]
     fits = [(g.data, g.model, path) for g, path in zip(every, paths, strict=True) if g.model]
     if fits:
         _write(table, fits, groups.figure(every, options) if options.plot else None, options)

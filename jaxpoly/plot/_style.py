@@ -29,7 +29,6 @@ _SETTINGS: Any = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.titlesize": 13,
-    "axes.titley": 1.0,  # finding the best height takes longer than drawing
     "font.size": 12,
     "image.cmap": "viridis",
     "legend.fontsize": 11,
