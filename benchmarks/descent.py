@@ -39,6 +39,18 @@ def adam_grid(n, peer):
     yield {"jaxpoly": ours, **(peers if peer else {})}
 
 
+def default_race():
+    x, y = noisy_sine(25)
+    yield {"jaxpoly": lambda: jp.compare_optimizers(x, y, 5).scores.loss}
+
+
+def minibatch_race(n):
+    x, y = noisy_sine(n)
+    yield {
+        "jaxpoly": lambda: jp.compare_optimizers(x, y, 5, 0, ["adam"], batch_size=64).scores.loss
+    }
+
+
 JOBS = [
     Job(
         f"Adam: {n:,} points, 200 cells, 5,000 steps",
@@ -49,4 +61,8 @@ JOBS = [
         flops=200 * 5000 * (4 * 10**2 + 15 * 10),
     )
     for n in (1000, 100_000)
+]
+JOBS += [
+    Job("the default race: 5 optimisers, degree 5", default_race, compiles=False),
+    Job("Adam on minibatches of 64: 300,000 points", minibatch_race, (300_000,), compiles=False),
 ]

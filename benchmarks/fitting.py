@@ -101,6 +101,14 @@ def many(count, n):
     }
 
 
+def many_long(count, n):
+    x, y = noisy_sine(count, n)
+    yield {
+        "jaxpoly": lambda: jp.fit_many(x, y, 4).coef,
+        "a loop of polyfit": lambda: [polyfit(a, b, 4) for a, b in zip(x, y, strict=True)],
+    }
+
+
 def many_shared(count, n):
     x, y = noisy_sine(count, n)
     yield {
@@ -233,14 +241,24 @@ def saved_model(degree):
         yield {"jaxpoly": ours, "pickle of the curve alone": pickled}
 
 
+def python(*arguments):
+    subprocess.run([sys.executable, *arguments], check=True, capture_output=True)
+    return np.nan
+
+
+def study_command():
+    with tempfile.TemporaryDirectory() as folder:
+        words = ("-m", "jaxpoly", "study", "--datasets", "2000", "--out", folder)
+        yield {
+            "jaxpoly study": lambda: python(*words),
+            "its imports": lambda: python("-c", "import jax,matplotlib.pyplot,scipy.stats,xarray"),
+        }
+
+
 def command_line():
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "data.csv"
         np.savetxt(path, np.transpose(noisy_sine(50)), delimiter=",")
-
-        def python(*arguments):
-            subprocess.run([sys.executable, *arguments], check=True, capture_output=True)
-            return np.nan
 
         yield {
             "jaxpoly fit": lambda: python("-m", "jaxpoly", "fit", path),
@@ -260,7 +278,7 @@ JOBS = [
         for n in (53, 10_000, 100_003)
     ),
     Job("wide sweep: 200 rows × 300 columns × 23 λ", wide_sweep, (200, 300), compiles=False),
-    Job("tall sweep: 20,000 rows × 200 columns × 23 λ", wide_sweep, (20_000, 200)),
+    Job("tall sweep: 20,000 rows × 200 columns × 23 λ", wide_sweep, (20_000, 200), compiles=False),
     Job("sweep to degree 100: 2,000 points × 24 λ", high_degrees, (2000, 100), compiles=False),
     Job("sweep: 392 rows × 4 inputs, 2 of them dummies", dummy_columns, (392,), tolerance=1e-6),
     Job("core solve: 200 rows × 1,000 columns", wide_solve, (200, 1000), compiles=False),
@@ -274,6 +292,7 @@ JOBS = [
         Job(f"many series: {c:,} × {n} points, degree 4", many, (c, n), flops=2 * c * n * 6**2)
         for c, n in ((211, 50), (50_000, 50), (500_009, 37))
     ),
+    Job("long series: 40 × 50,000 points, degree 4", many_long, (40, 50_000), compiles=False),
     Job("many series, one x: 200,000 × 50 points", many_shared, (200_000, 50)),
     *(Job(f"core solve_grid: {n:,} points × 13 × 50", core_grid, (n,)) for n in (50, 50_000)),
     *(Job(f"errors and intervals: {n:,} points", uncertainty, (n,)) for n in (50, 500_000)),
@@ -290,4 +309,5 @@ JOBS = [
     Job("read CSV: 1,000,000 rows, ISO timestamps", csv_file, (1_000_000, True), compiles=False),
     *(Job(f"save and load: degree {degree}", saved_model, (degree,)) for degree in (3, 60)),
     Job("command line: 50 rows, whole process", command_line, compiles=False),
+    Job("command line: a study of 2,000 sets, whole process", study_command, compiles=False),
 ]

@@ -161,7 +161,7 @@ def main() -> int:
     for index, job in enumerate(JOBS):
         if not options.words or any(word in job.title for word in options.words):
             for line, agrees in rows(index, job, peak):
-                print(line + "  ANSWERS DISAGREE" * (not agrees), flush=True)
+                print(line if agrees else f"{line}  ANSWERS DISAGREE", flush=True)
                 lines.append(line)
                 agreed &= agrees
     if not options.words or "precision" in options.words:

@@ -60,6 +60,7 @@ def run_race(
     marks, steps = len(course.marks), int(course.marks[-1])
     course = course._replace(marks=pad(np.append(course.marks, _NEVER), bucket(marks + 1)))
     heats = list(_heats(field, rates, cells, _cells_at_once(course, batch_size)))
+    heats.reverse()  # L-BFGS is named last, but is the slowest both to compile and to run
 
     def launch(kernel: Callable, heat: Heat, *arguments: Any) -> Standing:
         part = cells.take(pad(heat.cells, bucket(len(heat.cells))), heat.size)
