@@ -57,7 +57,8 @@ from jaxpoly._engine import route
 route._CPU_OPTIONS["xla_no_such_option"] = ""
 with jp.compiling(True):
     coef = jp.fit([0, 1], [1, 3], 1).coef
-assert route._compiler_options.cache_info().currsize  # so something was compiled
+assert route._unknown_options.cache_info().currsize  # so something was compiled
+assert "xla_no_such_option" in route._unknown_options()
 print(coef.tolist())
 """
     assert result(python(script)) == pytest.approx([1, 2])
@@ -140,8 +141,7 @@ def test_the_batching_chosen_for_a_gpu_gives_the_same_results(monkeypatch):
 
 @pytest.fixture
 def compiles():
-    for hasty in (False, True):  # trying XLA's options compiles too, once in a process
-        route._compiler_options(hasty)
+    route._unknown_options()  # trying XLA's options compiles too, once in a process
     events = []
 
     def listen(event, duration, **_):

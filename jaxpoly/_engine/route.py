@@ -22,6 +22,7 @@ from jaxpoly.core.arrays import float64
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
+Option = tuple[str, Any]
 
 COMPILING = 10**9  # the work that NumPy does while one kernel compiles
 _UNNOTICED = 10**7  # a job this small never compiles, however often it recurs: it would stall
@@ -36,10 +37,14 @@ _CPU_OPTIONS = {
 }
 # Its older code generator compiles in half the time. That costs an elimination or a race nothing,
 # but halves the speed of a pass over many rows.
-_HASTY_OPTIONS = {"xla_cpu_use_fusion_emitters": False}
+HASTY = ("xla_cpu_use_fusion_emitters", False)
+# Programs that compile side by side fill the cores already, and splitting each adds a quarter.
+UNSPLIT = ("xla_cpu_parallel_codegen_split_count", 1)
 
 _forced: contextvars.ContextVar[bool | None] = contextvars.ContextVar("compiling", default=None)
 _looking_up = threading.Lock()
+# Tracing is all Python, so threads that take turns lose nothing, and the first compiles sooner.
+_tracing = threading.RLock()
 _work_done: dict[Hashable, float] = collections.defaultdict(float)
 
 
@@ -72,10 +77,10 @@ def compiling(always: bool) -> Iterator[None]:
 
 class Route(NamedTuple):
     compiled: bool
-    hasty: bool = False  # compiles with `_HASTY_OPTIONS`
+    options: tuple[Option, ...] = ()  # for XLA, beyond the usual ones
 
-    def in_haste(self) -> "Route":
-        return self._replace(hasty=True)
+    def using(self, *options: Option) -> "Route":
+        return self._replace(options=options)
 
     def run(self, kernel: Callable, *arrays: Any, **static: Hashable) -> Any:
         """Call a kernel with NumPy arrays in and out, whatever JAX's settings are."""
@@ -88,7 +93,7 @@ class Route(NamedTuple):
     def launch(self, kernel: Callable, *arrays: Any, **static: Hashable) -> Any:
         """Start a compiled kernel, whose results stay on the device."""
         with _looking_up:  # or two threads would each make a program, and each compile it
-            program = _jitted(kernel, self.hasty, *static)
+            program = _jitted(kernel, self.options, *static)
         with float64():
             return program(*arrays, **static)
 
@@ -137,22 +142,30 @@ def choose_route(shape: Hashable, work: float, cost: float = COMPILING) -> Route
     return Route(_work_done[shape] >= cost)
 
 
-@functools.cache
-def _compiler_options(hasty: bool) -> dict[str, Any]:
-    """Those that this release of XLA has, since they are experimental."""
-    known = {}
-    for name, value in (_CPU_OPTIONS | _HASTY_OPTIONS if hasty else _CPU_OPTIONS).items():
-        with contextlib.suppress(jax.errors.JaxRuntimeError):
-            jax.jit(lambda: 0, compiler_options={name: value}).lower().compile()
-            known[name] = value
-    return known
+def _accepts(options: dict[str, Any]) -> bool:
+    try:
+        jax.jit(lambda: 0, compiler_options=options).lower().compile()
+    except jax.errors.JaxRuntimeError:
+        return False
+    return True
 
 
 @functools.cache
-def _jitted(kernel: Callable, hasty: bool, *static: str) -> Callable:
+def _unknown_options() -> set[str]:
+    """Those that this release of XLA lacks, since they are experimental."""
+    every = _CPU_OPTIONS | dict([HASTY, UNSPLIT])
+    if _accepts(every):
+        return set()
+    return {name for name, value in every.items() if not _accepts({name: value})}
+
+
+@functools.cache
+def _jitted(kernel: Callable, extra: tuple[Option, ...], *static: str) -> Callable:
     @functools.wraps(kernel)
     def traced(*args: Any, **kwargs: Any) -> Any:
-        with jax.numpy_rank_promotion("allow"), jax.numpy_dtype_promotion("standard"):
+        with _tracing, jax.numpy_rank_promotion("allow"), jax.numpy_dtype_promotion("standard"):
             return kernel(*args, **kwargs)
 
-    return jax.jit(traced, static_argnames=static, compiler_options=_compiler_options(hasty))
+    wanted = _CPU_OPTIONS | dict(extra)
+    options = {name: value for name, value in wanted.items() if name not in _unknown_options()}
+    return jax.jit(traced, static_argnames=static, compiler_options=options)

@@ -13,13 +13,14 @@ from jaxtyping import Array, Float, Int
 
 from jaxpoly import _progress
 from jaxpoly._engine import devices
-from jaxpoly._engine.route import COMPILED
+from jaxpoly._engine.route import COMPILED, HASTY, UNSPLIT
 from jaxpoly._engine.shapes import bucket, pad, tiles
 from jaxpoly._race.cells import Cells
 from jaxpoly._race.optimizers import Entrant, Given, Tuning
 from jaxpoly._race.sharing import can_pad, traces_rate
 from jaxpoly.core.descent import STRIDE, Carry, Standing, Walker, line_up, race
 
+_ROUTE = COMPILED.using(HASTY, UNSPLIT)
 _CELLS_AT_ONCE = 128
 _LAP = 512 * STRIDE  # steps in one call; between laps, the bar moves and Ctrl-C is heard
 _NEVER = np.iinfo(np.int64).max  # a mark that no run reaches
@@ -68,7 +69,7 @@ def run_race(
             part = part._replace(rate=np.full_like(part.rate, heat.rate))
         static = {"entrant": heat.entrant, "batch_size": batch_size}
         with _blaming(heat.name):
-            return COMPILED.in_haste().launch(kernel, course, steps, part, *arguments, **static)
+            return _ROUTE.launch(kernel, course, steps, part, *arguments, **static)
 
     def run_lap(start: int, stop: int, task: tuple[Heat, Standing | None]) -> Standing:
         heat, standing = task

@@ -8,7 +8,7 @@ from jaxtyping import Bool, Float, Int
 from jaxpoly._engine import devices
 from jaxpoly._engine.pivoting import largest_term, needs_pivoting, quicker_alone
 from jaxpoly._engine.reduce import reduce, reduce_sets
-from jaxpoly._engine.route import Route
+from jaxpoly._engine.route import HASTY, Route
 from jaxpoly._engine.shapes import pad, power_of_two, round_up
 from jaxpoly._inputs import Sample
 from jaxpoly._study.estimators.base import Plan
@@ -127,7 +127,7 @@ class Chunk(NamedTuple):
             std = None if std is None else std[:, :top]
         arrays, static = self.layout(lams, metric[:top, :top], edges, len(triangles))
         sets = Sets(triangles, roots, std)
-        moments = self.plan.route.in_haste().run(nested_moments, sets, *arrays, **static)
+        moments = self.plan.route.using(HASTY).run(nested_moments, sets, *arrays, **static)
         return self.unpadded(moments, len(edges) - 1, len(lams))
 
     def layout(
