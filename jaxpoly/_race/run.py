@@ -77,21 +77,27 @@ def run_race(
             standing = launch(_line_up_cells, heat)
         return jax.block_until_ready(launch(_race_cells, heat, standing, start, stop))
 
-    standings: list[Any] = [None] * len(heats)
-    with _progress.stage(len(heats) * (steps + 1), "steps") as advance:
-        for start in range(0, steps + 1, _LAP):
-            stop, tasks = min(start + _LAP, steps + 1), list(zip(heats, standings, strict=True))
-            for i, standing in enumerate(COMPILED.map(partial(run_lap, start, stop), tasks)):
-                standings[i] = standing
-                advance(stop - start)
-
     arrivals = np.empty((len(field), len(rates), len(cells.rate)))
     paths = np.zeros((*arrivals.shape, marks, cells.mask.shape[1]))
-    for heat, standing in zip(heats, standings, strict=True):
-        count = len(heat.cells)
-        paths[heat.slot][heat.cells, :, : heat.size] = np.asarray(standing.path)[:count, :marks]
+
+    def record(heat: Heat, standing: Standing) -> None:
+        count, mask = len(heat.cells), cells.mask[heat.cells, None, : heat.size]
+        path = np.asarray(standing.path)[:count, :marks]
+        paths[heat.slot][heat.cells, :, : heat.size] = np.where(mask, path, 0)
         arrivals[heat.slot][heat.cells] = np.asarray(standing.arrival)[:count]
-    return np.where(cells.mask[:, None], paths, 0), arrivals
+
+    running: dict[int, Standing] = {}
+    with _progress.stage(len(heats) * (steps + 1), "steps") as advance:
+        for start in range(0, steps + 1, _LAP):
+            stop = min(start + _LAP, steps + 1)
+            tasks = ((heat, running.pop(i, None)) for i, heat in enumerate(heats))
+            for i, standing in enumerate(COMPILED.map(partial(run_lap, start, stop), tasks)):
+                if stop <= steps:
+                    running[i] = standing
+                else:
+                    record(heats[i], standing)
+                advance(stop - start)
+    return paths, arrivals
 
 
 def _cells_at_once(course: Course, batch_size: int | None) -> int:

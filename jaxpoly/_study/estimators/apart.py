@@ -61,6 +61,7 @@ def moments_of(
         coef = degree.smoother.coef()
         fits = metric[:size] @ degree.to_working @ coef.reshape(-1, coef.shape[-1]).T
         mean, scatter = batches.moments(fits.reshape(size, chunk.used, -1))
+        done.mean[:, row, size:][..., columns] = 0  # the shared elimination may have overflowed
         done.mean[:, row, :size][..., columns], done.scatter[:, row, columns] = mean, scatter
         if chunk.with_noise:
             noise = np.array(degree.working().noise(metric, triangles[:, : chunk.n], roots))
