@@ -78,7 +78,7 @@ def test_a_bad_row_is_named(settings, message):
 
 
 def test_what_dates_and_several_inputs_cannot_do_is_refused():
-    days = np.datetime64("2024-01-01") + np.arange(30)
+    days = np.datetime64("2024-01-01") + np.arange(30).astype("timedelta64[D]")
     for inputs, settings, message in [
         (days, {"log": "x"}, "dates"),
         (days, {"weights": "1/x"}, "dates"),

@@ -53,7 +53,7 @@ def test_a_pin_can_be_what_determines_the_fit():
 
 
 def test_pins_take_dates_and_named_inputs():
-    days = np.datetime64("2024-01-01") + np.arange(40)
+    days = np.datetime64("2024-01-01") + np.arange(40).astype("timedelta64[D]")
     assert jp.fit(days, y, 2, through=("2024-01-05", 7))("2024-01-05") == pytest.approx(7)
     model = jp.fit({"a": x, "b": x**3}, y, 1, through=({"b": 1, "a": 0}, 5))
     assert model([0, 1]) == pytest.approx(5)

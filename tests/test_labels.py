@@ -158,7 +158,7 @@ def test_many_series_are_fitted_along_the_labelled_axis():
 
 DAYS = np.array([0, 1, 2, 5, 9, 14])
 TIMES = {
-    "dates": np.datetime64("2024-02-25") + DAYS,
+    "dates": np.datetime64("2024-02-25") + DAYS.astype("timedelta64[D]"),
     "durations": pd.to_timedelta(DAYS, "D"),
     "timedeltas": [datetime.timedelta(int(day)) for day in DAYS],
     "periods": pd.period_range("2024-02-25", periods=15, freq="D")[DAYS],
