@@ -71,11 +71,12 @@ def test_ar1_errors_are_the_sandwich_along_x(monkeypatch):
 )
 def test_bands_cover_a_line_under_correlated_noise(settings, least):
     grid, rng, covered = np.linspace(0, 10, 200), np.random.default_rng(0), []
-    inside = grid[1:]  # at a pin the band has no width, and rounding would decide
+    # At the pin the band has no width, and rounding would decide.
+    unpinned = grid[1:] if "through" in settings else grid
     for _ in range(100):
         model = jp.fit(grid, grid + wandering(rng, 200), **settings)
-        low, high = model.interval(inside, kind="confidence")
-        covered.append((low < inside) & (inside < high))
+        low, high = model.interval(unpinned, kind="confidence")
+        covered.append((low < unpinned) & (unpinned < high))
     assert least < np.mean(covered) < 0.99
 
 
